@@ -1,0 +1,1 @@
+"""Figures. Each function takes tables and returns a matplotlib figure."""

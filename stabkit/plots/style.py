@@ -1,0 +1,156 @@
+"""The look that all figures share: one colour per name, plain numbers, and text as typed."""
+
+import io
+import zlib
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullLocator
+
+WIDTH = 9.0  # inches; the report's text column shows this at about its natural size
+INK, GREY, PALE = "#222222", "#767676", "#c8c8c8"
+
+# Colours of Okabe and Ito and of Paul Tol. The marker tells the lines apart in greyscale.
+_LOOKS = {
+    "forest": ("#0072B2", "o"),
+    "bagging": ("#D55E00", "s"),
+    "forest-stumps": ("#56B4E9", "^"),
+    "bagging-stumps": ("#E69F00", "D"),
+    "permutation": ("#332288", "o"),
+    "count": ("#999933", "s"),
+    "gini": ("#CC6677", "^"),
+    "expected": ("#117733", "D"),
+    "expected-oob": ("#44AA99", "v"),
+    "bayes-net": ("#882255", "P"),
+    "boosted-trees": ("#009E73", "X"),
+    "boosted-nets": ("#CC79A7", "v"),
+    "bagged-nets": ("#BBAA44", "<"),
+    "l1-logistic": ("#555555", ">"),
+    "bayes-logistic": ("#AA4499", "h"),
+    "trusted": ("#004488", "o"),
+    "uncertain": ("#DDAA33", "s"),
+    "not_supported": ("#BBBBBB", "X"),
+}
+_SPARE_LOOKS = (("#000000", "*"), ("#661100", "p"), ("#6699CC", "d"), ("#997700", "H"))
+
+_LABELS = {
+    "forest": "Random forest",
+    "bagging": "Bagged trees",
+    "forest-stumps": "Forest of stumps",
+    "bagging-stumps": "Bagged stumps",
+    "accuracy": "Accuracy",
+    "bcr": "Balanced classification rate",
+    "prediction_stability": "Prediction stability",
+    "selection_stability": "Selection stability",
+    "alon": "Alon",
+    "dlbcl": "DLBCL",
+    "vantveer": "van 't Veer",
+    "arrhythmia": "Arrhythmia",
+    "khan": "Khan",
+    "golub": "Golub",
+    "arcene": "Arcene",
+    "dexter": "Dexter",
+    "dorothea": "Dorothea",
+    "gisette": "Gisette",
+    "madelon": "Madelon",
+    "wdbc": "WDBC",
+    "planted": "Planted (synthetic)",
+}
+
+_SETTINGS: dict[Any, Any] = {
+    "text.parse_math": False,  # a feature may well be called $x_$
+    "text.usetex": False,
+    "text.color": INK,
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "font.size": 9,
+    "axes.formatter.use_mathtext": False,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.edgecolor": GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#ececec",
+    "lines.linewidth": 1.5,
+    "lines.markersize": 3.5,
+    "legend.frameon": False,
+    "figure.facecolor": "white",
+    "svg.fonttype": "none",  # keeps the files small and their text searchable
+    "svg.hashsalt": "stabkit",  # the same figure gives the same file
+}
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def styled(draw: Callable[P, R]) -> Callable[P, R]:
+    """Run a function that draws under our settings, leaving the caller's own untouched."""
+
+    @wraps(draw)
+    def within_style(*arguments: P.args, **options: P.kwargs) -> R:
+        with mpl.rc_context(_SETTINGS):
+            return draw(*arguments, **options)
+
+    return within_style
+
+
+def look(name: str) -> dict[str, Any]:
+    """The `color` and `marker` of a method, importance, model or verdict, as plot keywords."""
+    spare = _SPARE_LOOKS[zlib.crc32(name.encode()) % len(_SPARE_LOOKS)]
+    return dict(zip(("color", "marker"), _LOOKS.get(name, spare), strict=True))
+
+
+def colour(name: str) -> str:
+    """The colour that `name` has in every figure."""
+    return look(name)["color"]
+
+
+def label(name: str) -> str:
+    """How a method, measure or catalog data set is written for a reader; other names as typed."""
+    return _LABELS.get(name, name)
+
+
+def control_title(name: str) -> str:
+    """How a setting is written beside the control that moves it."""
+    return {"trees": "Trees, T", "top": "List size, s"}.get(name, name.capitalize())
+
+
+def panels(
+    rows: int = 1, columns: int = 1, height: float = 3.0, width: float = WIDTH, **sharing: Any
+) -> tuple[Figure, np.ndarray]:
+    """A figure and its (rows, columns) array of axes. `height` is that of one row, in inches."""
+    figure = Figure(figsize=(width, height * rows), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, **sharing)
+
+
+def log_axis(axes: Axes, title: str = "Trees, T") -> None:
+    """Make the x axis logarithmic, with ticks written as plain numbers."""
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_xlabel(title)
+
+
+def legend(figure: Figure, columns: int = 4) -> None:
+    """One legend below the figure, for the labelled artists of all its axes."""
+    entries: dict[str, Any] = {}
+    for axes in figure.axes:
+        handles, names = axes.get_legend_handles_labels()
+        entries.update(zip(names, handles, strict=True))
+    figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns)
+
+
+@styled
+def render(figure: Figure, form: str, dpi: int = 90) -> bytes:
+    """The figure as a "png" or "svg" file, free of dates and version numbers."""
+    blank = {"Software": None} if form == "png" else {"Date": None, "Creator": None}
+    file = io.BytesIO()
+    figure.savefig(file, format=form, dpi=dpi, metadata=blank)
+    return file.getvalue()

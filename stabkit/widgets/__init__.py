@@ -1,0 +1,1 @@
+"""Controls for JupyterLab. They only choose the arguments of tables and figures."""
