@@ -1,6 +1,58 @@
+PYTHON ?= python3
 BIN := .venv/bin
+READY := .venv/installed
 NOTEBOOKS ?= $(wildcard notebooks/*.ipynb)
 
-.PHONY: refresh
-refresh:
+# Notebooks, examples and benchmarks start `python` and `stabkit` by name.
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+ifneq ($(wildcard ../shared/data),)
+export STABKIT_DATA ?= $(abspath ../shared/data)
+endif
+
+.PHONY: report test lab install test-install publish spot-check bench reference refresh pins
+
+report: $(READY)  ## the quick report, in stabkit-report/
+	$(BIN)/stabkit report
+
+test: $(READY)  ## ruff, mypy, pytest and nbval
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --nbval --nbval-current-env \
+		--nbval-cell-timeout 300 tests notebooks
+
+lab: $(READY)  ## JupyterLab, on the notebooks
+	$(BIN)/jupyter lab notebooks
+
+install: $(READY)  ## .venv, with the tested versions
+
+test-install: $(READY)  ## install from a wheel and a git URL into clean environments, and use them
+	$(BIN)/pytest -m install tests/test_install.py
+
+publish: $(READY)  ## both papers at full scale, in reports/; takes hours, and resumes if stopped
+	$(BIN)/stabkit report --preset paper --out reports
+
+spot-check: $(READY)  ## compare reports/ with a fresh partial run
+	$(BIN)/python tools/spot_check.py reports
+
+bench: $(READY)  ## time stabkit beside its peers
+	$(BIN)/python -m benchmarks.speed
+
+reference: $(READY)  ## compare our curves with ranger's
+	$(BIN)/python -m benchmarks.reference
+
+refresh: $(READY)  ## store the outputs that nbval compares with
 	$(BIN)/python tools/refresh_notebooks.py $(NOTEBOOKS)
+
+pins: $(READY)  ## record the versions now in .venv as the tested ones
+	{ echo "# The versions that the tests ran on. Written by \`make pins\`."; \
+		$(BIN)/pip freeze --exclude-editable; } > constraints.txt
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"stabkit needs Python 3.11 or newer; name one, as in: make PYTHON=python3.12")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt \
+		--editable '.[lab,nets,cluster,dev]'
+	touch $@
