@@ -1,0 +1,29 @@
+"""How the kernel is compiled. There is no fast-math, so every processor grows the same trees."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+
+# Steps allocate nothing, which lets numba drop the atomic reference counts of their arguments.
+_BARE: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def step(function: Callable[..., Any]) -> Any:
+    """Compile a function that only other compiled code calls, into the body of its caller."""
+    return njit(forceinline=True, no_cpython_wrapper=True, **_BARE)(function)
+
+
+def routine(function: Callable[..., Any]) -> Any:
+    """As `step`, for one that is long or has several callers, and so is compiled once."""
+    return njit(no_cpython_wrapper=True, **_BARE)(function)
+
+
+def entry(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls. It frees the GIL and is cached for each processor."""
+    # numba checks only the function's own file for changes, so the others go into its name.
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    function.__qualname__ += "_" + hashlib.sha256(sources).hexdigest()[:8]
+    return njit(nogil=True, cache=True, **_BARE)(function)

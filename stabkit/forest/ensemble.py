@@ -1,0 +1,196 @@
+"""A forest that keeps no trees: only its votes, and running sums of each feature's credit."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from stabkit.forest import IMPORTANCES
+from stabkit.forest.bootstrap import MOST_WEIGHT, Sampling, empty_bag, fill_bag, plan
+from stabkit.forest.columns import Columns, RankedMatrix
+from stabkit.forest.compiled import entry, step
+from stabkit.forest.expected import empty_observer
+from stabkit.forest.grower import (
+    COUNT,
+    EXPECTED,
+    EXPECTED_OOB,
+    GINI,
+    PERMUTATION,
+    Workspace,
+    grow_tree,
+)
+from stabkit.forest.permutation import credit_permutation
+from stabkit.forest.scan import empty_scan
+from stabkit.forest.streams import BOOTSTRAP, DONORS, ROOT, draw
+from stabkit.forest.tree import LEAF, Tree, empty_tree, predict
+
+_NO_LIMIT = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How trees are grown and scored. Bagging is an `mtry` of all the features."""
+
+    mtry: int | None = None  # features offered to a node; by default the root of their number
+    max_depth: int | None = None
+    importances: Sequence[str] = ("permutation",)
+    balance: bool = False
+
+    def features_offered(self, n_features: int) -> int:
+        return min(self.mtry or math.isqrt(n_features), n_features)
+
+
+class _Task(NamedTuple):
+    codes: np.ndarray
+    test: np.ndarray
+    seed: np.uint64
+    mtry: int
+    max_depth: int
+    permute: bool
+    vote_out_of_bag: bool
+
+
+class _Tally(NamedTuple):
+    votes: np.ndarray  # (rows, classes)
+    sums: np.ndarray  # (importances, features), in the order of IMPORTANCES
+    squares: np.ndarray
+
+
+class Forest:
+    """Trees on the `train` rows, which vote on the `test` rows. Tree t depends on `seed` and t.
+
+    With no `test` rows, each tree votes on the training rows that it did not draw.
+    """
+
+    def __init__(
+        self,
+        matrix: RankedMatrix,
+        codes: np.ndarray,
+        recipe: Recipe,
+        seed: int,
+        train: np.ndarray | None = None,
+        test: np.ndarray | None = None,
+        groups: np.ndarray | None = None,
+    ) -> None:
+        n_features, n_rows = matrix.ranks.shape
+        train = np.arange(n_rows) if train is None else train
+        mtry = recipe.features_offered(n_features)
+        self._wanted = [IMPORTANCES.index(name) for name in recipe.importances]
+        observing = EXPECTED in self._wanted or EXPECTED_OOB in self._wanted
+        self._columns = matrix.columns(train, tiled=observing or mtry == n_features)
+        self._sampling = plan(train, codes, groups, recipe.balance)
+        self._task = _Task(
+            codes=np.array(codes, np.int64),
+            test=np.array([] if test is None else test, np.uint32),
+            seed=np.uint64(seed),
+            mtry=mtry,
+            max_depth=min(recipe.max_depth or _NO_LIMIT, _NO_LIMIT),
+            permute=PERMUTATION in self._wanted,
+            vote_out_of_bag=test is None,
+        )
+        shape = (len(IMPORTANCES), n_features)
+        votes = np.zeros((n_rows, matrix.n_classes), np.int64)
+        self._tally = _Tally(votes, np.zeros(shape), np.zeros(shape))
+
+        bag = empty_bag(self._sampling, matrix.ranks.dtype)
+        size, levels = len(bag.rows), matrix.levels[self._columns.unordered].max(initial=0)
+        self._work = Workspace(
+            bag=bag,
+            tree=empty_tree(size, levels),
+            scan=empty_scan(size, matrix.n_classes, levels, matrix.ranks.dtype),
+            observer=empty_observer(n_features * observing, mtry, EXPECTED_OOB in self._wanted),
+            offered=np.zeros(n_features, np.uint64),
+            diverted=np.zeros((size, 2), np.uint32),
+            credit=np.zeros(shape),
+        )
+        self.size = 0
+
+    def grow(self, first: int, stop: int) -> Tree:
+        """Add the trees numbered `first` to `stop` - 1. The last is returned, until the next call."""
+        arguments = (self._work, self._columns, self._sampling, self._task, self._tally)
+        n_nodes = _grow(*arguments, first, stop)
+        self.size += stop - first
+        return Tree(self._work.tree.nodes[:n_nodes], self._work.tree.sides[:n_nodes])
+
+    @property
+    def votes(self) -> np.ndarray:
+        """(rows, classes)."""
+        return self._tally.votes
+
+    @property
+    def sums(self) -> np.ndarray:
+        """(the recipe's importances, features): credit, summed over the trees."""
+        return self._tally.sums[self._wanted]
+
+    @property
+    def squares(self) -> np.ndarray:
+        """As `sums`, of each tree's credit squared."""
+        return self._tally.squares[self._wanted]
+
+
+def tree_variance(sums: np.ndarray, squares: np.ndarray, size: int) -> np.ndarray:
+    """The variance of one tree's credit. One tree cannot tell, and gives NaN."""
+    if size < 2:
+        return np.full(sums.shape, np.nan)
+    return np.maximum(squares - sums**2 / size, 0) / (size - 1)
+
+
+@entry
+def _grow(
+    work: Workspace,
+    columns: Columns,
+    sampling: Sampling,
+    task: _Task,
+    tally: _Tally,
+    first: int,
+    stop: int,
+) -> int:
+    bag, tree, ranks, n_nodes = work.bag, work.tree, columns.ranks, 0
+    for number in range(first, stop):
+        seed = draw(task.seed, number)
+        n_in, n_out = fill_bag(bag, sampling, task.codes, draw(seed, BOOTSTRAP))
+        n_nodes = grow_tree(work, columns, n_in, n_out, task.mtry, task.max_depth, draw(seed, ROOT))
+        out = bag.out[:n_out]
+        for row in out if task.vote_out_of_bag else task.test:
+            tally.votes[row, predict(tree, ranks, row, np.uint32(0), LEAF, row)] += 1
+        if task.permute:
+            credit, donors = work.credit[PERMUTATION], draw(seed, DONORS)
+            credit_permutation(
+                credit, tree, ranks, task.codes, out, bag.spare_rows, donors, work.diverted
+            )
+        _bank_credit(work, tally, n_nodes, n_out)
+    return n_nodes
+
+
+@step
+def _bank_credit(work: Workspace, tally: _Tally, n_nodes: int, n_out: int) -> None:
+    """Move the tree's credit to the tally: accuracy as a share, and gain per row drawn."""
+    drawn = 0
+    for tag in work.bag.tags[: work.tree.nodes[0].end]:
+        drawn += tag & MOST_WEIGHT
+    for index in range(n_nodes):
+        node = work.tree.nodes[index]
+        if node.feature != LEAF:
+            work.credit[COUNT, node.feature] += 1
+            work.credit[GINI, node.feature] += node.gain
+    for index in range(n_nodes):
+        feature = work.tree.nodes[index].feature
+        if feature != LEAF:
+            _bank(work.credit, tally, PERMUTATION, feature, 1 / max(n_out, 1))
+            _bank(work.credit, tally, COUNT, feature, 1.0)
+            _bank(work.credit, tally, GINI, feature, 1 / drawn)
+    for feature in range(len(work.observer.slots)):
+        _bank(work.credit, tally, EXPECTED, feature, 1 / drawn)
+    if len(work.observer.checked) > 0:
+        for feature in range(len(work.observer.slots)):
+            _bank(work.credit, tally, EXPECTED_OOB, feature, 1 / drawn)
+
+
+@step
+def _bank(credit: np.ndarray, tally: _Tally, kind: int, feature: int, scale: float) -> None:
+    amount = credit[kind, feature] * scale
+    tally.sums[kind, feature] += amount
+    tally.squares[kind, feature] += amount * amount
+    credit[kind, feature] = 0

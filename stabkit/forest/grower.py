@@ -1,0 +1,105 @@
+"""The one tree grower, for every method and importance."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stabkit.forest import IMPORTANCES
+from stabkit.forest.bootstrap import Bag
+from stabkit.forest.columns import Columns
+from stabkit.forest.compiled import step
+from stabkit.forest.expected import Observer, observe
+from stabkit.forest.scan import Scan, weigh_classes
+from stabkit.forest.splitter import apply_split, find_split
+from stabkit.forest.streams import LABEL_TIE, LEFT, RIGHT, below, draw
+from stabkit.forest.tree import LEAF, Tree, side
+
+PERMUTATION, COUNT, GINI, EXPECTED, EXPECTED_OOB = range(len(IMPORTANCES))
+
+
+class Workspace(NamedTuple):
+    """All the memory that growing needs, allocated once a forest."""
+
+    bag: Bag
+    tree: Tree
+    scan: Scan
+    observer: Observer
+    offered: np.ndarray  # (features) for `find_split`
+    diverted: np.ndarray  # (nodes, 2) for `credit_permutation`
+    credit: np.ndarray  # (importances, features) of the tree in hand
+
+
+@step
+def grow_tree(
+    work: Workspace,
+    columns: Columns,
+    n_in: int,
+    n_out: int,
+    mtry: int,
+    max_depth: int,
+    seed: np.uint64,
+) -> int:
+    """Grow `work.tree` on `work.bag`, level by level, and return its number of nodes."""
+    bag, tree, scan, credit = work.bag, work.tree, work.scan, work.credit
+    carried = n_out if len(work.observer.checked) > 0 else 0
+    _open(tree.nodes[0], 0, n_in, n_in + carried, 0, seed)
+    index, n_nodes = 0, 1
+    while index < n_nodes:
+        node = tree.nodes[index]
+        mix = weigh_classes(scan, bag, node)
+        if mix.n_present > 1 and node.depth < max_depth:
+            if len(work.observer.scores) > 0:
+                expected, checked = credit[EXPECTED], credit[EXPECTED_OOB]
+                observe(work.observer, scan, columns, bag, node, mix, expected, checked)
+            split = find_split(scan, columns, bag, node, mix, mtry, work.offered)
+            if split.feature != LEAF:
+                apply_split(tree, index, split, scan, columns, bag, mix)
+                _divide(tree, index, n_nodes, bag, columns.ranks[split.feature])
+                n_nodes += 2
+        if node.feature == LEAF:
+            node.label = majority(scan.class_weights, node.seed, LABEL_TIE)
+        index += 1
+    return n_nodes
+
+
+@step
+def majority(weights: np.ndarray, seed: np.uint64, index: int) -> int:
+    """The heaviest class; of several, the one that draw `index` picks."""
+    most = n_ties = 0
+    for weight in weights:
+        n_ties = 1 if weight > most else n_ties + (weight == most)
+        most = max(most, weight)
+    skip, label = below(seed, index, n_ties), -1
+    while skip >= 0:
+        label += 1
+        skip -= weights[label] == most
+    return label
+
+
+@step
+def _open(node: Any, start: int, stop: int, end: int, depth: int, seed: np.uint64) -> None:
+    node.start, node.stop, node.end = start, stop, end
+    node.depth, node.seed, node.feature = depth, seed, LEAF
+
+
+@step
+def _divide(tree: Tree, index: int, left: int, bag: Bag, column: np.ndarray) -> None:
+    """Give a node its children, and move each child's entries together, in their order."""
+    node = tree.nodes[index]
+    rows, tags = bag.rows[node.start : node.end], bag.tags[node.start : node.end]
+    n_left = n_right = drawn_right = np.uint64(0)
+    for entry in range(len(rows)):
+        row, tag = rows[entry], tags[entry]
+        right = np.uint64(side(tree, index, column[row]))
+        rows[n_left], tags[n_left] = row, tag
+        bag.spare_rows[n_right], bag.spare_tags[n_right] = row, tag
+        n_left, n_right = n_left + (np.uint64(1) - right), n_right + right
+        drawn_right = n_right if entry < node.stop - node.start else drawn_right
+    for place in range(n_right):
+        rows[n_left + place], tags[n_left + place] = bag.spare_rows[place], bag.spare_tags[place]
+
+    node.left = left
+    middle, n_drawn = node.start + np.int64(n_left), np.int64(drawn_right)
+    depth, seed = node.depth + 1, node.seed
+    _open(tree.nodes[left], node.start, node.stop - n_drawn, middle, depth, draw(seed, LEFT))
+    _open(tree.nodes[left + 1], middle, middle + n_drawn, node.end, depth, draw(seed, RIGHT))
