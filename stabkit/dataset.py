@@ -1,0 +1,253 @@
+"""Samples, their features and their classes: what every study starts from."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stabkit import labels, matrix
+from stabkit.errors import StabkitError
+from stabkit.options import items
+from stabkit.words import counted, levels, listing, quoted, spell, suggestion
+
+
+class Dataset:
+    """A labelled table with samples in rows. It is immutable: each method returns a new one.
+
+    `X` is an array, a sparse matrix or a DataFrame, with NaN for missing values. `categorical`
+    gives the columns whose numbers are codes, as names, indices or a mask. `sheet` holds facts
+    about the samples that are not features, and `truth` the true features of synthetic data.
+    """
+
+    X: matrix.Matrix  # a categorical column holds indices into its `categories`
+    y: np.ndarray
+    codes: np.ndarray  # each sample's index into `classes`
+    classes: tuple[str, ...]
+    name: str
+    feature_names: Sequence[str]
+    sample_ids: Sequence[str]
+    categories: Mapping[int, tuple[str, ...]]
+    sheet: pd.DataFrame
+    notes: tuple[str, ...]
+    truth: np.ndarray | None
+    symbols: Sequence[str] | None
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        name: str = "data",
+        feature_names: Iterable[Any] | None = None,
+        sample_ids: Iterable[Any] | None = None,
+        categorical: Any = None,
+        sheet: pd.DataFrame | None = None,
+        notes: Iterable[str] = (),
+        truth: Iterable[int] | None = None,
+        symbols: Iterable[str] | None = None,
+    ) -> None:
+        if isinstance(X, pd.DataFrame):
+            feature_names = X.columns if feature_names is None else feature_names
+            sample_ids = X.index if sample_ids is None else sample_ids
+            X = X.to_numpy(dtype=float)
+        X = matrix.as_matrix(X if matrix.is_sparse(X) else np.asanyarray(X))
+        n, p = X.shape
+        names = _names("feature_names", feature_names, p, "x")
+        X, categories = _code_columns(X, _positions(categorical, names))
+        if sheet is not None and len(sheet) != n:
+            raise StabkitError(f"sheet has {counted(len(sheet), 'row')} but X has {n:,}")
+        found = labels.encode(y, n)
+        self._assign(
+            X=X,
+            y=found.y,
+            codes=found.codes,
+            classes=found.classes,
+            name=name,
+            feature_names=names,
+            sample_ids=_names("sample_ids", sample_ids, n, ""),
+            categories=categories,
+            sheet=pd.DataFrame(index=range(n)) if sheet is None else sheet.reset_index(drop=True),
+            notes=(*notes, *found.notes),
+            truth=None if truth is None else np.array(list(truth), dtype=int),
+            symbols=None if symbols is None else _names("symbols", symbols, p, ""),
+        )
+        if place := matrix.first_infinity(X):
+            raise StabkitError(
+                f"feature {quoted(names[place[1]])} is infinite in sample "
+                f"{quoted(self.sample_ids[place[0]])}; replace the value, or --drop the feature"
+            )
+
+    @property
+    def n_samples(self) -> int:
+        return int(self.X.shape[0])
+
+    @property
+    def n_features(self) -> int:
+        return int(self.X.shape[1])
+
+    @property
+    def class_counts(self) -> dict[str, int]:
+        return dict(zip(self.classes, np.bincount(self.codes).tolist(), strict=True))
+
+    @cached_property
+    def categorical(self) -> np.ndarray:
+        """A mask of the categorical columns."""
+        mask = np.zeros(self.n_features, dtype=bool)
+        mask[list(self.categories)] = True
+        return mask
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that a learner sees: values, class codes and kinds of column."""
+        parts = matrix.digest(self.X), self.codes.astype("<i8").tobytes(), self.categorical.data
+        return hashlib.sha256(b"".join(parts)).hexdigest()
+
+    def take(self, rows: Any = None, columns: Any = None) -> "Dataset":
+        """Some of the samples and features, each given as indices or a mask."""
+        data = self
+        if columns is not None:
+            data = data._take_columns(np.arange(self.n_features)[columns])
+        if rows is not None:
+            data = data._take_rows(np.arange(self.n_samples)[rows])
+        return data
+
+    def with_labels(self, y: Any) -> "Dataset":
+        """The same features, not copied, under other labels."""
+        found = labels.encode(y, self.n_samples)
+        return self.replace(y=found.y, codes=found.codes, classes=found.classes)
+
+    def with_notes(self, *notes: str) -> "Dataset":
+        return self.replace(notes=tuple(dict.fromkeys((*self.notes, *notes))))
+
+    def without_constants(self) -> "Dataset":
+        """Drop the features that never vary, which would dilute mtry and flatter stability."""
+        constant = matrix.constant_columns(self.X)
+        if not constant.any():
+            return self
+        if constant.all():
+            raise StabkitError("every feature is constant, so there is nothing to learn from")
+        dropped = [self.feature_names[column] for column in np.flatnonzero(constant)]
+        return self.take(columns=~constant).with_notes(
+            f"Dropped {counted(len(dropped), 'constant feature')} ({listing(dropped)}), so mtry "
+            f"and the correction for chance use p = {self.n_features - len(dropped):,}."
+        )
+
+    def set_aside(self, names: Any) -> "Dataset":
+        """Move the named features to `sheet`. Names that are there already stay."""
+        wanted = [name for name in dict.fromkeys(map(str, items(names))) if name not in self.sheet]
+        if not wanted:
+            return self
+        for name in wanted:
+            if name not in self.feature_names:
+                advice = suggestion(name, [*self.sheet, *self.feature_names])
+                raise StabkitError(f"{self.name} has no column {quoted(name)}; {advice}")
+        columns = _positions(wanted, self.feature_names)
+        if len(columns) == self.n_features:
+            raise StabkitError(f"no feature is left once {listing(wanted)} are set aside")
+        sheet = self.sheet.assign(**{self.feature_names[j]: self._column(j) for j in columns})
+        data = self.take(columns=np.delete(np.arange(self.n_features), columns))
+        return data.replace(sheet=sheet).with_notes(f"Set aside, not features: {listing(wanted)}.")
+
+    def describe(self) -> dict[str, Any]:
+        """What was read, as `stabkit inspect --json` prints it."""
+        return {
+            "name": self.name,
+            "samples": self.n_samples,
+            "features": self.n_features,
+            "classes": self.class_counts,
+            "feature_names": list(self.feature_names),
+            "categorical": [self.feature_names[column] for column in sorted(self.categories)],
+            "missing": matrix.count_missing(self.X),
+            "sample_ids": list(self.sample_ids),
+            "sheet": [str(column) for column in self.sheet],
+            "fingerprint": self.fingerprint,
+            "notes": list(self.notes),
+        }
+
+    def replace(self, **fields: Any) -> "Dataset":
+        """A copy with some fields changed. The caller keeps them consistent: nothing is checked."""
+        data = object.__new__(Dataset)
+        data._assign(**{name: getattr(self, name) for name in Dataset.__annotations__} | fields)
+        return data
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"a Dataset is immutable, so {name} cannot be set")
+
+    def __repr__(self) -> str:
+        shape = f"{self.n_samples:,} samples x {self.n_features:,} features"
+        return f"<Dataset {self.name}: {shape}, classes {self.class_counts}>"
+
+    def _assign(self, X: matrix.Matrix, **fields: Any) -> None:
+        if not matrix.is_sparse(X) and X.flags.writeable:
+            X = X.view()  # the caller's own array stays writable
+            X.flags.writeable = False
+        vars(self).update(X=X, **fields)
+
+    def _column(self, column: int) -> np.ndarray:
+        values = matrix.dense(self.X[:, [column]])[:, 0]
+        if column not in self.categories:
+            return values.astype(float)
+        names = np.array([*self.categories[column], None], dtype=object)
+        return names[np.nan_to_num(values, nan=-1).astype(int)]
+
+    def _take_rows(self, rows: np.ndarray) -> "Dataset":
+        return self.replace(
+            X=self.X[rows],
+            sample_ids=tuple(self.sample_ids[row] for row in rows),
+            sheet=self.sheet.iloc[rows].reset_index(drop=True),
+        ).with_labels(self.y[rows])
+
+    def _take_columns(self, columns: np.ndarray) -> "Dataset":
+        old = columns.tolist()
+        return self.replace(
+            X=matrix.as_matrix(self.X[:, columns]),
+            feature_names=tuple(self.feature_names[j] for j in old),
+            categories={i: self.categories[j] for i, j in enumerate(old) if j in self.categories},
+            truth=None if self.truth is None else np.flatnonzero(np.isin(columns, self.truth)),
+            symbols=None if self.symbols is None else tuple(self.symbols[j] for j in old),
+        )
+
+
+def _names(what: str, given: Iterable[Any] | None, count: int, prefix: str) -> tuple[str, ...]:
+    if given is None:
+        return tuple(f"{prefix}{index}" for index in range(count))
+    names = tuple(map(spell, given))
+    if len(names) != count:
+        raise StabkitError(f"{what} has {len(names):,} entries but X needs {count:,}")
+    return names
+
+
+def _positions(columns: Any, names: Sequence[str]) -> list[int]:
+    """Columns given by name, index or mask, as indices."""
+    wanted = items(columns)
+    if len(wanted) == len(names) and all(isinstance(item, bool | np.bool_) for item in wanted):
+        return np.flatnonzero(wanted).tolist()
+    found = set()
+    for item in wanted:
+        if isinstance(item, str) and item in names:
+            found |= {index for index, name in enumerate(names) if name == item}
+        elif np.issubdtype(type(item), np.integer) and 0 <= item < len(names):
+            found.add(int(item))
+        else:
+            raise StabkitError(f"there is no feature {item!r}; {suggestion(str(item), names)}")
+    return sorted(found)
+
+
+def _code_columns(
+    X: matrix.Matrix, columns: list[int]
+) -> tuple[matrix.Matrix, dict[int, tuple[str, ...]]]:
+    """Replace the numbers in `columns` by level codes, copying `X` only if that changes it."""
+    if not columns:
+        return X, {}
+    given = matrix.dense(X[:, columns])
+    coded, categories = np.empty_like(given), {}
+    for index, column in enumerate(columns):
+        codes, categories[column], _ = levels([spell(value) for value in given[:, index]])
+        coded[:, index] = np.where(codes < 0, np.nan, codes)
+    if not np.array_equal(coded, given, equal_nan=True):
+        X = X.tolil() if matrix.is_sparse(X) else X.copy()
+        X[:, columns] = coded
+    return matrix.as_matrix(X), categories

@@ -1,0 +1,104 @@
+"""Operations on a feature matrix that work alike on dense and sparse ones, in bounded memory."""
+
+import hashlib
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from stabkit import limits
+from stabkit.errors import StabkitError
+
+Matrix = Any  # a 2-D float array or a scipy CSR matrix, which share no type
+
+_BLOCK_CELLS = 1 << 20
+
+
+def is_sparse(X: Any) -> bool:
+    """Whether `X` is a scipy sparse matrix. If scipy is not loaded, it cannot be one."""
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+
+
+def as_matrix(X: Any) -> Matrix:
+    """Numbers as floats wide enough to hold them, copied only if they are not floats already."""
+    if X.ndim != 2:
+        raise StabkitError(f"X must be a table of samples by features, not of shape {X.shape}")
+    if X.dtype.kind not in "biuf":
+        raise StabkitError(f"X must hold real numbers, not {X.dtype}")
+    if 0 in X.shape:
+        raise StabkitError(f"X has no {'features' if X.shape[0] else 'samples'}")
+    limits.require_shape(X.shape[0], X.shape[1], "X", X.nnz if is_sparse(X) else None)
+    dtype = np.dtype(np.float32 if np.can_cast(X.dtype, np.float32) else np.float64)
+    if X.dtype != dtype:
+        limits.require_memory(X.size * dtype.itemsize, "X as floats", "keep fewer features")
+    if is_sparse(X):
+        return _canonical(X, dtype)
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(dtype).filled(np.nan)
+    return np.asarray(X, dtype=dtype)
+
+
+def _canonical(X: Matrix, dtype: np.dtype) -> Matrix:
+    from scipy.sparse import csr_matrix
+
+    rows = csr_matrix(X, dtype=dtype)
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
+
+
+def dense(X: Matrix) -> np.ndarray:
+    """A small matrix as an array."""
+    return X.toarray() if is_sparse(X) else X
+
+
+def row_blocks(X: Matrix) -> Iterator[np.ndarray]:
+    """The rows, a few at a time, as arrays."""
+    step = max(1, _BLOCK_CELLS // max(1, X.shape[1]))
+    for start in range(0, X.shape[0], step):
+        yield dense(X[start : start + step])
+
+
+def count_missing(X: Matrix) -> int:
+    """How many values are NaN."""
+    blocks = [X.data] if is_sparse(X) else row_blocks(X)
+    return sum(int(np.isnan(block).sum()) for block in blocks)
+
+
+def first_infinity(X: Matrix) -> tuple[int, int] | None:
+    """The row and column of the first infinite value."""
+    if is_sparse(X) and not np.isinf(X.data).any():
+        return None
+    start = 0
+    for block in row_blocks(X):
+        if (infinite := np.isinf(block)).any():
+            row, column = np.argwhere(infinite)[0]
+            return start + int(row), int(column)
+        start += len(block)
+    return None
+
+
+def constant_columns(X: Matrix) -> np.ndarray:
+    """A mask of the columns with fewer than two different values, missing ones aside."""
+    if not is_sparse(X):
+        return ~(np.fmin.reduce(X, axis=0) < np.fmax.reduce(X, axis=0))
+    has_zero = np.bincount(X.indices, minlength=X.shape[1]) < X.shape[0]
+    least = np.where(has_zero, 0, np.nan).astype(X.dtype)
+    most = least.copy()
+    np.fmin.at(least, X.indices, X.data)
+    np.fmax.at(most, X.indices, X.data)
+    return ~(least < most)
+
+
+def digest(X: Matrix) -> bytes:
+    """A hash of the shape and values, whatever their storage, float width or memory order."""
+    places, values = hashlib.sha256(repr(X.shape).encode()), hashlib.sha256()
+    for block in row_blocks(X):
+        stored = block != 0
+        nonzero = block[stored].astype("<f8", copy=False)
+        nonzero[np.isnan(nonzero)] = np.nan  # NaN has many bit patterns
+        places.update(np.packbits(stored, axis=1).tobytes())
+        values.update(nonzero.data)
+    return places.digest() + values.digest()
