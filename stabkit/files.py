@@ -9,6 +9,8 @@ from pathlib import Path
 import pandas as pd
 from platformdirs import user_cache_path
 
+from stabkit.errors import StabkitError
+
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -38,6 +40,15 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def require_folder(folder: Path) -> None:
+    """Fail now, and not after a long run, if results could not be written to `folder`."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir():
+        raise StabkitError(f"--out {folder} cannot be a folder, as {existing} is a file")
+    if not os.access(existing, os.W_OK):
+        raise StabkitError(f"--out {folder} cannot be written, as {existing} is read-only")
+
+
 def write_text(path: Path, text: str) -> None:
     """Write UTF-8 text atomically."""
     with replacing(path) as scratch:
@@ -45,11 +56,16 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
-    """Write a table atomically. Text that a spreadsheet would run gets a leading apostrophe."""
+    """Write a table atomically."""
+    write_text(path, csv_text(table))
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    """A table as CSV. Text that a spreadsheet would run gets a leading apostrophe."""
     safe = table.rename(columns=_inert)
     for column in safe.select_dtypes(exclude=["number", "bool"]):
         safe[column] = safe[column].astype(object).map(_inert)
-    write_text(path, safe.to_csv(index=False, lineterminator="\n", float_format="%.10g"))
+    return str(safe.to_csv(index=False, lineterminator="\n", float_format="%.10g"))
 
 
 def _inert(cell: object) -> object:

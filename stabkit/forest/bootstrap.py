@@ -7,6 +7,7 @@ import numpy as np
 from stabkit.forest.columns import WEIGHT_BITS
 from stabkit.forest.compiled import step
 from stabkit.forest.streams import below
+from stabkit.resampling import MIXED, shared_codes
 
 MOST_WEIGHT = 2**WEIGHT_BITS - 1
 
@@ -17,7 +18,7 @@ class Sampling(NamedTuple):
     train: np.ndarray  # the training rows
     units: np.ndarray  # the unit of each, numbered pool by pool
     pool_starts: np.ndarray  # (pools + 1) the first unit of each pool
-    draws: int  # from each pool
+    draws: np.ndarray  # (pools) how many units each gives
 
 
 class Bag(NamedTuple):
@@ -31,28 +32,43 @@ class Bag(NamedTuple):
     out: np.ndarray  # the rows not drawn
 
 
-def plan(train: np.ndarray, codes: np.ndarray, groups: np.ndarray | None, even: bool) -> Sampling:
-    """Keep `groups` whole; if `even`, draw from every class as many units as the rarest has."""
+class Structure(NamedTuple):
+    """What a bootstrap must respect. Groups and strata have a code for every row."""
+
+    groups: np.ndarray | None = None  # drawn whole, so that out-of-bag rows do not leak
+    strata: np.ndarray | None = None  # each gives its classes equally, so it predicts nothing
+    balance: bool = False  # as if all rows were one stratum
+
+
+def plan(train: np.ndarray, codes: np.ndarray, structure: Structure) -> Sampling:
+    """Sort the training rows into units and pools."""
     units = np.arange(len(train))
-    if groups is not None:
-        units = np.unique(groups[train], return_inverse=True)[1]
-    pools = np.zeros(units.max() + 1, int)
-    if even:
-        # A group with several classes counts toward the rarest of them.
-        rarity = np.bincount(codes[train]).argsort(kind="stable")[::-1].argsort()
-        np.maximum.at(pools, units, rarity[codes[train]])
-        units = pools.argsort(kind="stable").argsort()[units]
-    sizes = np.bincount(pools)
-    sizes = sizes[sizes > 0]
-    starts = np.concatenate([[0], sizes.cumsum()])
-    return Sampling(train.astype(np.uint32), units.astype(np.uint32), starts, int(sizes.min()))
+    if structure.groups is not None:
+        units = np.unique(structure.groups[train], return_inverse=True)[1]
+    sizes = draws = np.array([units.max() + 1])
+    if structure.balance or structure.strata is not None:
+        strata = np.zeros_like(codes) if structure.strata is None else structure.strata
+        kinds = np.c_[shared_codes(strata[train], units), shared_codes(codes[train], units)]
+        kinds, pools, sizes = np.unique(kinds, axis=0, return_inverse=True, return_counts=True)
+        units = pools.ravel().argsort(kind="stable").argsort()[units]
+        draws = _even_draws(kinds[:, 0], kinds[:, 1], sizes)
+    starts = np.r_[0, sizes.cumsum()]
+    return Sampling(train.astype(np.uint32), units.astype(np.uint32), starts, draws)
+
+
+def _even_draws(strata: np.ndarray, classes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """From each class of a stratum, as many as its rarest has; from a lone class, none."""
+    draws = sizes.copy()
+    for stratum in np.unique(strata):
+        pure = (strata == stratum) & (classes != MIXED)
+        draws[pure] = sizes[pure].min() if pure.sum() > 1 else 0
+    return draws if draws.any() else sizes
 
 
 def empty_bag(sampling: Sampling, key_type: np.dtype) -> Bag:
     """Room for the largest bag that `sampling` can give."""
-    n_train, n_pools = len(sampling.train), len(sampling.pool_starts) - 1
-    most_drawn = n_pools * sampling.draws * int(np.bincount(sampling.units).max())
-    size = n_train + most_drawn // MOST_WEIGHT + 1
+    most_drawn = int(sampling.draws.sum() * np.bincount(sampling.units).max())
+    size = len(sampling.train) + most_drawn // MOST_WEIGHT + 1
     rows, tags = np.empty((3, size), np.uint32), np.empty((2, size), key_type)
     counts = np.empty(sampling.pool_starts[-1], np.int64)
     return Bag(counts, rows[0], tags[0], rows[1], tags[1], rows[2])
@@ -65,10 +81,12 @@ def fill_bag(bag: Bag, sampling: Sampling, codes: np.ndarray, seed: np.uint64) -
     The rows left out follow the entries, with a weight of 0.
     """
     bag.counts[:] = 0
-    for pool in range(len(sampling.pool_starts) - 1):
+    n_drawn = 0
+    for pool in range(len(sampling.draws)):
         first, stop = sampling.pool_starts[pool], sampling.pool_starts[pool + 1]
-        for index in range(pool * sampling.draws, (pool + 1) * sampling.draws):
-            bag.counts[first + below(seed, index, stop - first)] += 1
+        for index in range(n_drawn, n_drawn + sampling.draws[pool]):
+            bag.counts[np.uint64(first + below(seed, index, stop - first))] += 1
+        n_drawn += sampling.draws[pool]
 
     n_in = n_out = 0
     for place in range(len(sampling.train)):

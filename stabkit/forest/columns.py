@@ -79,10 +79,11 @@ class RankedMatrix:
         else:
             tiles = _tile(ranks) if len(rows) else self._tiles
         tag_bits = _tag_bits(self.n_classes)
-        return Columns(ranks, tiles, self.values, self.starts, self._unordered, tag_bits)
+        return Columns(ranks, tiles, self.values, self.starts, self.unordered, tag_bits)
 
     @cached_property
-    def _unordered(self) -> np.ndarray:
+    def unordered(self) -> np.ndarray:
+        """The categorical columns with over two levels."""
         return self.categorical & (self.levels > 2)
 
     @cached_property

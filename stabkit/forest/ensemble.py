@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from stabkit.forest import IMPORTANCES
-from stabkit.forest.bootstrap import MOST_WEIGHT, Sampling, empty_bag, fill_bag, plan
+from stabkit.forest.bootstrap import MOST_WEIGHT, Sampling, Structure, empty_bag, fill_bag, plan
 from stabkit.forest.columns import Columns, RankedMatrix
 from stabkit.forest.compiled import entry, step
 from stabkit.forest.expected import empty_observer
@@ -36,7 +36,7 @@ class Recipe:
     mtry: int | None = None  # features offered to a node; by default the root of their number
     max_depth: int | None = None
     importances: Sequence[str] = ("permutation",)
-    balance: bool = False
+    structure: Structure = field(default_factory=Structure)
 
     def features_offered(self, n_features: int) -> int:
         return min(self.mtry or math.isqrt(n_features), n_features)
@@ -72,7 +72,6 @@ class Forest:
         seed: int,
         train: np.ndarray | None = None,
         test: np.ndarray | None = None,
-        groups: np.ndarray | None = None,
     ) -> None:
         n_features, n_rows = matrix.ranks.shape
         train = np.arange(n_rows) if train is None else train
@@ -80,7 +79,7 @@ class Forest:
         self._wanted = [IMPORTANCES.index(name) for name in recipe.importances]
         observing = EXPECTED in self._wanted or EXPECTED_OOB in self._wanted
         self._columns = matrix.columns(train, tiled=observing or mtry == n_features)
-        self._sampling = plan(train, codes, groups, recipe.balance)
+        self._sampling = plan(train, codes, recipe.structure)
         self._task = _Task(
             codes=np.array(codes, np.int64),
             test=np.array([] if test is None else test, np.uint32),
@@ -95,7 +94,7 @@ class Forest:
         self._tally = _Tally(votes, np.zeros(shape), np.zeros(shape))
 
         bag = empty_bag(self._sampling, matrix.ranks.dtype)
-        size, levels = len(bag.rows), matrix.levels[self._columns.unordered].max(initial=0)
+        size, levels = len(bag.rows), matrix.levels[matrix.unordered].max(initial=0)
         self._work = Workspace(
             bag=bag,
             tree=empty_tree(size, levels),

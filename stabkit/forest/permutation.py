@@ -33,7 +33,10 @@ def credit_permutation(
         index, n_diverted = np.uint32(0), 0
         while tree.nodes[index].feature != LEAF:
             feature, left = np.uint32(tree.nodes[index].feature), tree.nodes[index].left
-            own, lent = side(tree, index, ranks[feature, row]), side(tree, index, ranks[feature, donor])
+            own, lent = (
+                side(tree, index, ranks[feature, row]),
+                side(tree, index, ranks[feature, donor]),
+            )
             diverted[n_diverted, 0], diverted[n_diverted, 1] = feature, left + lent
             n_diverted += own != lent
             index = np.uint32(left + own)

@@ -1,0 +1,97 @@
+"""Trees kept for rows that the forest has not seen, and so has no ranks for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stabkit.forest.columns import RankedMatrix
+from stabkit.forest.compiled import entry
+from stabkit.forest.grower import majority
+from stabkit.forest.streams import draw
+from stabkit.forest.tree import BY_LEVEL, LEAF, NODE, Tree
+
+_CELLS_AT_ONCE = 4_000_000
+_TIE_BREAK = 1e-9
+
+
+@dataclass
+class StoredForest:
+    """All trees in one array of nodes, whose features index `used`."""
+
+    trees: Tree
+    roots: np.ndarray
+    used: np.ndarray  # the columns that some node splits on
+    typical: np.ndarray  # for each, the value or level that stands in for a missing one
+    levels: dict[int, np.ndarray]  # for each unordered one, the codes seen in training
+    n_classes: int
+    seed: int
+
+    @staticmethod
+    def copy(tree: Tree) -> tuple[bytes, bytes]:
+        """A tree, out of the grower's scratch."""
+        return tree.nodes.tobytes(), tree.sides.tobytes()
+
+    @classmethod
+    def of(
+        cls, copies: Sequence[tuple[bytes, bytes]], matrix: RankedMatrix, seed: int
+    ) -> "StoredForest":
+        nodes = np.frombuffer(bytearray().join(nodes for nodes, _ in copies), NODE)
+        sides = np.frombuffer(bytearray().join(sides for _, sides in copies), np.uint8)
+        inner = nodes["feature"] != LEAF
+        used, nodes["feature"][inner] = np.unique(nodes["feature"][inner], return_inverse=True)
+        typical = matrix.typical_ranks(used, np.arange(matrix.ranks.shape[1]))
+        unordered = matrix.unordered[used]
+        return cls(
+            trees=Tree(nodes, sides.reshape(len(nodes), -1)),
+            roots=np.flatnonzero(nodes["depth"] == 0),
+            used=used,
+            typical=np.where(unordered, typical, matrix.values[matrix.starts[used] + typical]),
+            levels={
+                place: matrix.values[matrix.starts[column] : matrix.starts[column + 1]].copy()
+                for place, column in enumerate(used)
+                if unordered[place]
+            },
+            n_classes=matrix.n_classes,
+            seed=seed,
+        )
+
+    def shares(self, X: Any, size: int | None = None) -> np.ndarray:
+        """(rows, classes): the vote of the first `size` trees, with ties broken by a hair."""
+        votes = np.zeros((X.shape[0], self.n_classes))
+        height = max(1, _CELLS_AT_ONCE // X.shape[1])
+        for first in range(0, len(votes), height):
+            rows = slice(first, first + height)
+            values = self._values(X[rows][:, self.used])
+            _vote(self.trees, self.roots[:size], values, np.uint64(self.seed), votes[rows])
+        return votes / votes.sum(axis=1, keepdims=True)
+
+    def _values(self, X: Any) -> np.ndarray:
+        values = np.array(X if isinstance(X, np.ndarray) else X.toarray(), float, order="C")
+        for place, levels in self.levels.items():
+            level = np.minimum(np.searchsorted(levels, values[:, place]), len(levels) - 1)
+            values[:, place] = np.where(levels[level] == values[:, place], level, np.nan)
+        return np.where(np.isnan(values), self.typical, values)
+
+
+@entry
+def _vote(
+    trees: Tree, roots: np.ndarray, values: np.ndarray, seed: np.uint64, votes: np.ndarray
+) -> None:
+    for row in range(len(values)):
+        path = seed  # the leaves reached decide a tie, so a row's place in X does not
+        for root in roots:
+            index = root
+            while trees.nodes[index].feature != LEAF:
+                node = trees.nodes[index]
+                value = values[row, node.feature]
+                by_level = node.cut == BY_LEVEL
+                right = trees.sides[index, int(value)] > 0 if by_level else value > node.threshold
+                index = root + node.left + right
+            votes[row, trees.nodes[index].label] += 1
+            path += trees.nodes[index].seed
+        winner = majority(votes[row], draw(path, 0), 0)
+        for label in range(votes.shape[1]):
+            if label != winner and votes[row, label] == votes[row, winner]:
+                votes[row, winner] += _TIE_BREAK

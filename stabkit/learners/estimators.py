@@ -1,0 +1,156 @@
+"""A user's scikit-learn classifier, lasso, selector or pipeline, as a learner."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import joblib
+import numpy as np
+from sklearn.base import clone, is_regressor
+from sklearn.pipeline import Pipeline
+
+from stabkit import matrix
+from stabkit.dataset import Dataset
+from stabkit.engine.cache import digest
+from stabkit.errors import StabkitError
+from stabkit.learners import Learner, Outcome, Split
+
+
+class EstimatorLearner(Learner):
+    """An estimator with `n_estimators` is fitted at each of `sizes`; any other has the size 1."""
+
+    importances = ("own",)
+
+    def __init__(self, name: str, estimator: Any, sizes: Sequence[int]) -> None:
+        self.name, self.estimator = name, estimator
+        self._size_parameters = _parameters_named(estimator, "n_estimators")[-1:]
+        self.sizes = tuple(sizes) if self._size_parameters else (1,)
+        self.key = (key := estimator_key(estimator)) and digest(key, self.sizes)
+
+    def fit(self, data: Dataset, split: Split) -> Outcome:
+        predictions, scores = [], []
+        regression = is_regressor(self.estimator)
+        if regression and len(data.classes) > 2:
+            raise StabkitError(f"{self.name} is a regressor, which suits two classes only")
+        for size in self.sizes:
+            model = seeded(self.estimator, split.seed)
+            model.set_params(**dict.fromkeys(self._size_parameters, size))
+            with blaming(self.name):
+                model.fit(data.X[split.train], split.codes[split.train])
+                if hasattr(model, "predict"):
+                    predicted = model.predict(data.X[split.test]) if len(split.test) else []
+                    predictions.append(np.greater(predicted, 0.5) if regression else predicted)
+            if (found := _scores(model, data.n_features)) is not None:
+                scores.append(np.nan_to_num(found))
+        if not predictions and not scores:
+            raise StabkitError(f"{self.name} neither predicts nor selects features")
+        return Outcome(
+            np.array(predictions, int) if predictions else None,
+            np.array([scores], float) if scores else None,
+        )
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """An unfitted copy, all of whose randomness comes from `seed`."""
+    seeds = dict.fromkeys(_parameters_named(estimator, "random_state"), seed)
+    return clone(estimator).set_params(**seeds)
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Report an estimator's complaint about the data as one line that names it."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise StabkitError(f"{name} failed: {reason}") from error
+
+
+def estimator_key(estimator: Any) -> str | None:
+    """A cache key, or None if the estimator holds code that can change with no new version."""
+    versions = set()
+    for part in _parts(estimator):
+        owner = part if callable(part) and hasattr(part, "__module__") else type(part)
+        package = str(owner.__module__).partition(".")[0]
+        if package != "builtins":
+            if (version := getattr(sys.modules.get(package), "__version__", None)) is None:
+                return None
+            versions.add(f"{package} {version}")
+    return digest(sorted(versions), joblib.hash(clone(estimator)))
+
+
+def source_columns(transformer: Any, n_in: int, n_out: int) -> np.ndarray | None:
+    """The input column behind each output of a fitted transformer; None if it mixes them."""
+    if isinstance(transformer, Pipeline):
+        columns: np.ndarray | None = np.arange(n_in)
+        for _, step in transformer.steps:
+            if columns is not None and step not in (None, "passthrough"):
+                kept = source_columns(step, len(columns), len(columns))
+                columns = None if kept is None else columns[kept]
+        return columns if columns is not None and len(columns) == n_out else None
+    if not hasattr(transformer, "get_feature_names_out"):
+        return np.arange(n_in) if n_in == n_out else None
+    place = {f"x{column}": column for column in range(n_in)}
+    names = [str(name).rpartition("__")[2] for name in transformer.get_feature_names_out([*place])]
+    return np.array([place[name] for name in names], int) if set(names) <= set(place) else None
+
+
+def _parts(value: Any) -> Iterator[Any]:
+    yield value
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        value = value.get_params(deep=False)
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _parts(item)
+
+
+def _parameters_named(estimator: Any, name: str) -> list[str]:
+    return [key for key in estimator.get_params() if key.rpartition("__")[2] == name]
+
+
+def _scores(model: Any, n_features: int) -> np.ndarray | None:
+    """A fitted model's own ranking of the features, wherever it keeps one."""
+    if isinstance(model, Pipeline):
+        return _pipeline_scores(model, n_features)
+    if hasattr(model, "best_estimator_"):
+        return _scores(model.best_estimator_, n_features)
+    if hasattr(model, "get_support"):
+        return _selector_scores(model, n_features)
+    if hasattr(model, "feature_importances_"):
+        return np.asarray(model.feature_importances_, float)
+    if hasattr(model, "coef_"):
+        return np.abs(np.atleast_2d(matrix.dense(model.coef_))).sum(axis=0)
+    if hasattr(model, "estimators_features_"):
+        total = np.zeros(n_features)
+        for member, columns in zip(model.estimators_, model.estimators_features_, strict=True):
+            if (found := _scores(member, len(columns))) is None:
+                return None
+            np.add.at(total, columns, found)
+        return total
+    return None
+
+
+def _pipeline_scores(pipeline: Pipeline, n_features: int) -> np.ndarray | None:
+    """The scores of the last step that has some and whose inputs are still our features."""
+    for end in range(len(pipeline) - 1, -1, -1):
+        width = getattr(pipeline[end], "n_features_in_", n_features)
+        found = _scores(pipeline[end], width)
+        columns = source_columns(pipeline[:end], n_features, width)
+        if found is not None and columns is not None:
+            return np.bincount(columns, np.nan_to_num(found), n_features)
+    return None
+
+
+def _selector_scores(selector: Any, n_features: int) -> np.ndarray:
+    """0 for a feature that is not selected; the others in the selector's order, if it has one."""
+    support, merit = selector.get_support(), getattr(selector, "scores_", None)
+    if merit is None and hasattr(selector, "estimator_"):
+        merit = _scores(selector.estimator_, selector.estimator_.n_features_in_)
+    scores = support.astype(float)
+    if merit is not None and len(merit) in (n_features, support.sum()):
+        merit = np.nan_to_num(merit[support] if len(merit) == n_features else merit)
+        scores[support] = (
+            merit if (merit > 0).all() else np.unique(merit, return_inverse=True)[1] + 1
+        )
+    return scores

@@ -1,0 +1,148 @@
+"""Which rows train, which test, and under what labels. Split k depends on the seed and k alone."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+TEST_SHARE = 0.1
+_HOLDOUT, _HALVES, _SHUFFLE, _EVERYTHING, _LEAVE_OUT = range(5)  # separate random streams
+
+
+class Split(NamedTuple):
+    """One job for a learner."""
+
+    train: np.ndarray
+    test: np.ndarray
+    codes: np.ndarray  # the classes of all rows, which may be shuffled
+    seed: int
+
+
+@dataclass(frozen=True)
+class Design:
+    """The samples' classes and structure, each as a code a row.
+
+    Rows of one group (a patient) stay together. Labels shuffle within strata (batches).
+    """
+
+    codes: np.ndarray
+    seed: int = 0
+    groups: np.ndarray | None = None
+    strata: np.ndarray | None = None
+    stratify: bool = False
+    shuffle: int = 0  # which shuffle of the labels this is; 0 for the real ones
+
+    def holdouts(self, count: int) -> list[Split]:
+        """Splits that test a tenth of the samples, or of the groups."""
+        return [self._holdout(self._stream(_HOLDOUT, k)) for k in range(count)]
+
+    def halves(self, pairs: int) -> list[Split]:
+        """Splits 2k and 2k + 1 train on disjoint halves, alike in classes and strata."""
+        splits = []
+        for k in range(pairs):
+            random = self._stream(_HALVES, k)
+            order = random.permutation(self.n_units)
+            order = order[np.lexsort((self._unit_strata[order], self._unit_classes[order]))]
+            first = np.isin(self.units, order[random.integers(2) :: 2])
+            splits += [self._split(first, random), self._split(~first, random)]
+        return splits
+
+    def everything(self, k: int = 0) -> Split:
+        """All rows train. Each k has another seed."""
+        return self._split(np.zeros(len(self.codes), bool), self._stream(_EVERYTHING, k))
+
+    def batches_left_out(self) -> list[Split]:
+        """One split a stratum, which it tests. No group of that stratum trains."""
+        assert self.strata is not None
+        splits = []
+        for stratum in np.unique(self.strata):
+            test = self.strata == stratum
+            split = self._split(test, self._stream(_LEAVE_OUT, int(stratum)))
+            unseen = ~np.isin(self.units, self.units[test])
+            splits.append(split._replace(train=np.flatnonzero(unseen)))
+        return splits
+
+    def shuffled(self, k: int) -> "Design":
+        """The design under the k-th shuffle of its labels, within strata.
+
+        Groups of one class trade labels whole. A group with several shuffles them inside itself.
+        """
+        random = self._stream(_SHUFFLE, k)
+        unit_classes = self._unit_classes.copy()
+        pure = np.flatnonzero(unit_classes != MIXED)
+        unit_classes[pure] = _permute_within(unit_classes[pure], self._unit_strata[pure], random)
+        codes = unit_classes[self.units]
+        mixed = np.flatnonzero(codes == MIXED)
+        strata = np.zeros_like(codes) if self.strata is None else self.strata
+        blocks = (self.units * (strata.max() + 1) + strata)[mixed]
+        codes[mixed] = _permute_within(self.codes[mixed], blocks, random)
+        return replace(self, codes=codes, shuffle=k + 1)
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """Each row's group, or its own number if there are none."""
+        return np.arange(len(self.codes)) if self.groups is None else self.groups
+
+    @property
+    def n_units(self) -> int:
+        return int(self.units.max()) + 1
+
+    @property
+    def paired(self) -> bool:
+        """Whether some group holds several classes, as a tumour with its normal does."""
+        return bool((self._unit_classes == MIXED).any())
+
+    @cached_property
+    def _unit_classes(self) -> np.ndarray:
+        return shared_codes(self.codes, self.units)
+
+    @cached_property
+    def _unit_strata(self) -> np.ndarray:
+        """Groups that span the same strata share a code."""
+        if self.strata is None:
+            return np.zeros(self.n_units, int)
+        spans = np.zeros((self.n_units, self.strata.max() + 1), bool)
+        spans[self.units, self.strata] = True
+        return np.unique(spans, axis=0, return_inverse=True)[1].ravel()
+
+    def _stream(self, purpose: int, k: int) -> np.random.Generator:
+        key = (purpose, self.shuffle, k)
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key))
+
+    def _holdout(self, random: np.random.Generator) -> Split:
+        order, size = random.permutation(self.n_units), max(1, round(TEST_SHARE * self.n_units))
+        if not self.stratify:
+            return self._split(np.isin(self.units, order[:size]), random)
+        _, kinds, counts = np.unique(self._unit_classes, return_inverse=True, return_counts=True)
+        # Rounding a running total at a random offset is fair to each class and keeps the sum.
+        quotas = np.diff(
+            np.floor(np.r_[0, counts.cumsum()] * size / self.n_units + random.random())
+        )
+        quotas = np.minimum(np.maximum(quotas, 1), counts - 1).astype(int)
+        chosen = [order[kinds[order] == kind][:quota] for kind, quota in enumerate(quotas)]
+        return self._split(np.isin(self.units, np.concatenate(chosen)), random)
+
+    def _split(self, test: np.ndarray, random: np.random.Generator) -> Split:
+        seed = int(random.integers(2**31))
+        return Split(np.flatnonzero(~test), np.flatnonzero(test), self.codes, seed)
+
+
+MIXED = -1
+
+
+def shared_codes(codes: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """For each unit, the code that all its rows have, or MIXED."""
+    shared = np.zeros(units.max() + 1, np.int64)
+    shared[units] = codes
+    shared[units[shared[units] != codes]] = MIXED
+    return shared
+
+
+def _permute_within(
+    values: np.ndarray, blocks: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    permuted = np.empty_like(values)
+    shuffled = np.lexsort((random.random(len(values)), blocks))
+    permuted[blocks.argsort(kind="stable")] = values[shuffled]
+    return permuted

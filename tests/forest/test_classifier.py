@@ -1,0 +1,105 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.feature_selection import SelectFromModel
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from stabkit import ForestClassifier, StabkitError
+from stabkit.forest import IMPORTANCES
+from tests.forest.naive import NaiveForest
+from tests.forest.test_kernel import awkward_table
+
+
+@pytest.fixture
+def table():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(120, 12))).add_prefix("g")
+    return X, np.where(X["g3"] + random.normal(size=120) / 4 > 0, "case", "control")
+
+
+@parametrize_with_checks([ForestClassifier(10), ForestClassifier(10, importance="expected")])
+def test_scikit_learn_accepts_it(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_stored_trees_vote_on_new_rows_as_naive_trees_do(seed):
+    X, y, categorical = awkward_table(seed, 50, 9, 3)
+    model = ForestClassifier(5, categorical_features=categorical, random_state=seed)
+    shares = model.fit(X[:30], y[:30]).predict_proba(X[30:])
+    naive = NaiveForest(X, y, categorical, range(30), 3, None, model._forest.seed)
+    trees = [naive.tree(number) for number in range(5)]
+    votes = [np.bincount([t.predict(row) for t in trees], minlength=3) for row in naive.X[30:]]
+    assert shares * 5 == pytest.approx(np.array(votes), abs=1e-6)
+
+
+@pytest.mark.parametrize("importance", IMPORTANCES)
+def test_each_importance_finds_the_true_feature_beyond_its_error(table, importance):
+    model = ForestClassifier(200, importance=importance, random_state=0).fit(*table)
+    assert model.feature_names_in_[model.feature_importances_.argmax()] == "g3"
+    assert model.feature_importances_[3] > 5 * model.feature_importances_se_[3] > 0
+    assert model.oob_score_ > 0.85
+
+
+def test_the_standard_error_is_the_spread_between_seeds(table):
+    models = [ForestClassifier(50, random_state=seed).fit(*table) for seed in range(100)]
+    spread = np.std([model.feature_importances_[3] for model in models])
+    assert np.mean([m.feature_importances_se_[3] for m in models]) == pytest.approx(spread, rel=0.2)
+
+
+def test_jobs_pickling_and_sparse_input_change_nothing(table):
+    X, y = table[0].to_numpy().clip(0), table[1]
+    one = ForestClassifier(100, random_state=1).fit(X, y)
+    other = ForestClassifier(100, random_state=1, n_jobs=2).fit(sparse.csr_array(X), y)
+    other = pickle.loads(pickle.dumps(other))
+    assert (one.feature_importances_ == other.feature_importances_).all()
+    assert (one.predict_proba(X) == other.predict_proba(sparse.csr_array(X))).all()
+
+
+def test_a_small_forest_is_a_prefix_of_a_larger_one(table):
+    small, large = (ForestClassifier(size, random_state=1).fit(*table) for size in (20, 75))
+    assert (large.staged_predict_proba(table[0], [20])[0] == small.predict_proba(table[0])).all()
+
+
+def test_tied_votes_favour_no_class():
+    random, winners = np.random.default_rng(0), []
+    for seed in range(20):
+        X, y = random.normal(size=(300, 5)), random.integers(2, size=100)
+        model = ForestClassifier(2, random_state=seed).fit(X[:100], y)
+        tied = np.isclose(model.predict_proba(X[100:])[:, 0], 0.5)
+        winners += list(model.predict(X[100:][tied]))
+    assert np.mean(winners) == pytest.approx(0.5, abs=0.06)
+
+
+def test_rows_never_out_of_bag_are_left_out_of_the_score():
+    model = ForestClassifier(1, random_state=0).fit(np.arange(5.0)[:, None], [0, 0, 1, 1, 1])
+    assert 0 < np.isnan(model.oob_decision_function_[:, 0]).sum() < 5
+    assert np.isfinite([model.oob_score_, *model.feature_importances_]).all()
+
+
+def test_it_selects_in_a_pipeline_under_a_grid_search(table):
+    forest = ForestClassifier(20, importance="expected", random_state=0)
+    pipeline = make_pipeline(SelectFromModel(forest, max_features=1), forest)
+    search = GridSearchCV(pipeline, {"forestclassifier__max_depth": [1, None]}, cv=3).fit(*table)
+    assert list(search.best_estimator_[0].get_feature_names_out()) == ["g3"]
+    assert search.best_score_ > 0.8
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"n_estimators": 0},
+        {"importance": "shap"},
+        {"max_features": 1.5},
+        {"max_depth": 0},
+        {"categorical_features": ["absent"]},
+    ],
+)
+def test_a_bad_setting_is_named(table, setting):
+    with pytest.raises(StabkitError, match=next(iter(setting))):
+        ForestClassifier(**setting).fit(*table)

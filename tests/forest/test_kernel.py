@@ -1,0 +1,163 @@
+"""The kernel against the naive forest, tree for tree."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+
+from stabkit.forest import IMPORTANCES
+from stabkit.forest.bootstrap import Structure
+from stabkit.forest.columns import RankedMatrix
+from stabkit.forest.ensemble import Forest, Recipe
+from stabkit.forest.tree import LEAF
+from tests.forest.naive import NaiveForest
+
+
+def awkward_table(seed, n, p, n_classes):
+    """Continuous, tied, categorical, constant and repeated columns, with gaps."""
+    random = np.random.default_rng(seed)
+    kinds = random.integers(5, size=p)
+    X = random.normal(size=(n, p))
+    X[:, kinds == 1] = X[:, kinds == 1].round()
+    X[:, kinds == 2] = random.integers(5, size=(n, p))[:, kinds == 2]
+    X[:, kinds == 3] = random.random((n, p))[:, kinds == 3] < 0.1
+    X[:, kinds == 4] = X[:, [0]]
+    X[random.random((n, p)) < random.choice([0, 0.15])] = np.nan
+    return X, random.integers(n_classes, size=n), kinds == 2
+
+
+def forests(X, y, categorical, mtry, depth, seed, importances=IMPORTANCES):
+    train, test = np.arange(3, len(y)), np.arange(3)
+    matrix = RankedMatrix.of(X, categorical, int(y.max()) + 1)
+    fast = Forest(matrix, y, Recipe(mtry, depth, importances), seed, train, test)
+    return fast, NaiveForest(X, y, categorical, train, mtry, depth, seed)
+
+
+def outline(nodes, index=0):
+    node = nodes[index]
+    if node["feature"] == LEAF:
+        return int(node["label"])
+    return int(node["feature"]), outline(nodes, node["left"]), outline(nodes, node["left"] + 1)
+
+
+def naive_outline(node):
+    return (node.cut.feature, *map(naive_outline, node.children)) if node.cut else node.label
+
+
+seeds, depths, classes = st.integers(0, 2**31), st.sampled_from([None, 1, 2]), st.integers(2, 4)
+
+
+@settings(max_examples=60)
+@given(seeds, st.integers(5, 24), st.integers(1, 36), classes, depths, st.floats(0, 1.5))
+def test_trees_votes_and_importances_match_the_naive_forest(seed, n, p, n_classes, depth, share):
+    X, y, categorical = awkward_table(seed, n, p, n_classes)
+    mtry = int(np.clip(share * p, 1, p))
+    fast, slow = forests(X, y, categorical, mtry, depth, seed)
+    votes, credits = np.zeros((3, y.max() + 1)), []
+    for number in range(2):
+        tree = slow.tree(number)
+        assert outline(fast.grow(number, number + 1).nodes) == naive_outline(tree)
+        votes[range(3), [tree.predict(row) for row in slow.X[:3]]] += 1
+        credit = slow.importances(number)
+        credits.append([credit[name] for name in IMPORTANCES[:3]])
+    assert (fast.votes[:3] == votes).all()
+    assert fast.sums[:3] == pytest.approx(np.sum(credits, axis=0), abs=1e-6)
+    assert fast.squares[:3] == pytest.approx(np.square(credits).sum(axis=0), abs=1e-6)
+
+
+@settings(max_examples=60)
+@given(seeds, st.integers(6, 24), st.integers(2, 7), classes, depths, st.integers(1, 7))
+def test_expected_credit_is_the_gini_gain_averaged_over_every_draw(seed, n, p, k, depth, mtry):
+    X, y, categorical = awkward_table(seed, n, p, k)
+    fast, slow = forests(X, y, categorical, min(mtry, p), depth, seed, IMPORTANCES[3:])
+    fast.grow(0, 1)
+    assert fast.sums == pytest.approx(slow.enumerated_credit(0), abs=1e-6)
+
+
+def test_expected_credit_is_exact_across_blocks_of_lanes():
+    fast, slow = forests(*awkward_table(3, 20, 37, 3), 2, None, 3, IMPORTANCES[3:])
+    fast.grow(0, 1)
+    assert fast.sums == pytest.approx(slow.enumerated_credit(0), abs=1e-6)
+
+
+def test_expected_credit_and_gini_importance_have_the_same_mean():
+    fast, _ = forests(*awkward_table(1, 40, 20, 3), 4, None, 0, ["gini", "expected"])
+    fast.grow(0, size := 20_000)
+    gini, expected = fast.sums / size
+    assert (np.abs(gini - expected) <= 4 * np.sqrt(fast.squares[0]) / size + 1e-6).all()
+    assert fast.squares[1].sum() < fast.squares[0].sum()
+
+
+@pytest.mark.parametrize("mtry", [5, 40])
+@pytest.mark.parametrize("importance", IMPORTANCES)
+def test_an_importance_changes_no_vote_and_no_other_importance(importance, mtry):
+    table = awkward_table(0, 60, 40, 3)
+    alone, together = (forests(*table, mtry, None, 7, x)[0] for x in ([importance], IMPORTANCES))
+    alone.grow(0, 40)
+    together.grow(0, 15)
+    together.grow(15, 40)
+    assert (alone.votes == together.votes).all()
+    assert (alone.sums[0] == together.sums[IMPORTANCES.index(importance)]).all()
+
+
+@pytest.mark.parametrize("n", [65, 130, 700])
+def test_the_best_cut_is_found_in_nodes_of_any_size(n):
+    fast, slow = forests(*awkward_table(n, n, 3, 2), 3, 1, 0)
+    root = fast.grow(0, 1).nodes[0]
+    assert root["gain"] == pytest.approx(float(slow.tree(0).cut.gain), rel=1e-6)
+
+
+def test_rows_too_many_for_short_keys_still_find_the_true_cut():
+    X = np.random.default_rng(0).random((9000, 2))
+    y = (X[:, 1] > 0.9).astype(int)
+    matrix = RankedMatrix.of(X, np.zeros(2, bool), 2)
+    nodes = Forest(matrix, y, Recipe(2), 0).grow(0, 1).nodes
+    assert matrix.ranks.dtype == np.uint32
+    assert (len(nodes), nodes[0]["feature"]) == (3, 1)
+    assert nodes[0]["threshold"] == pytest.approx(0.9, abs=1e-3)
+
+
+@pytest.mark.parametrize("mtry", [5, 10])
+def test_copies_of_a_column_win_equally_often(mtry):
+    random = np.random.default_rng(0)
+    X, y = np.tile(random.normal(size=(30, 1)), 10), random.integers(2, size=30)
+    fast, _ = forests(X, y, np.zeros(10, bool), mtry, 1, 0, ["count"])
+    fast.grow(0, 10_000)
+    assert fast.sums[0] / 10_000 == pytest.approx(0.1, abs=0.012)
+
+
+def test_a_sparse_matrix_ranks_as_its_dense_twin():
+    X, _, categorical = awkward_table(2, 30, 20, 2)
+    dense, thin = (RankedMatrix.of(m, categorical, 2) for m in (X, sparse.csr_array(X)))
+    assert (dense.ranks == thin.ranks).all()
+    assert (dense.values == thin.values).all()
+
+
+def bags(codes, structure, count=200):
+    """(trees, rows): whether each tree left each row out."""
+    X = np.random.default_rng(0).normal(size=(len(codes), 3))
+    matrix = RankedMatrix.of(X, np.zeros(3, bool), 2)
+    forest, heard = Forest(matrix, codes, Recipe(structure=structure), 0), [np.zeros(len(codes))]
+    for number in range(count):
+        forest.grow(number, number + 1)
+        heard.append(forest.votes.sum(axis=1))
+    return np.diff(heard, axis=0) > 0
+
+
+def test_a_group_is_in_the_bag_or_out_of_it_whole():
+    out = bags(np.arange(30) // 15, Structure(groups=np.arange(30) // 3)).reshape(-1, 10, 3)
+    assert (out.all(axis=2) == out.any(axis=2)).all()
+    assert out.mean() == pytest.approx(0.9**10, abs=0.03)
+
+
+def test_a_balanced_bootstrap_draws_as_many_of_each_class_as_the_rarest_has():
+    out = bags((np.arange(50) < 10).astype(int), Structure(balance=True))
+    assert out[:, :10].mean() == pytest.approx((9 / 10) ** 10, abs=0.03)
+    assert out[:, 10:].mean() == pytest.approx((39 / 40) ** 10, abs=0.02)
+
+
+def test_a_stratum_with_one_class_teaches_no_tree():
+    out = bags(np.r_[np.zeros(20, int), np.arange(20) % 2], Structure(strata=np.arange(40) // 20))
+    assert out[:, :20].all()
+    assert out[:, 20:].mean() == pytest.approx(0.9**10, abs=0.03)
