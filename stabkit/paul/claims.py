@@ -145,7 +145,7 @@ def _bcr_settles_early(results: Results) -> Evidence:
 @_claim(
     4,
     "Accuracy in place of BCR gives the same conclusions.",
-    "Accuracy settles within a factor of 2.5 of BCR, and each t-test falls on the same side of 0.05",
+    "Accuracy settles within a factor of 2.5 of BCR, and each t-test agrees at p = 0.05",
 )
 def _accuracy_agrees(results: Results) -> Evidence:
     table = _binary(results)
@@ -266,7 +266,10 @@ def _larger_lists_agree(results: Results) -> Evidence:
 )
 def _short_lists_look_stable(results: Results) -> Evidence:
     kept, filled = results.short_lists["kept_short"], results.short_lists["filled_up"]
-    return kept > filled, f"Short lists score {kept.median():.2f}, filled ones {filled.median():.2f}"
+    return (
+        kept > filled,
+        f"Short lists score {kept.median():.2f}, filled ones {filled.median():.2f}",
+    )
 
 
 @_claim(

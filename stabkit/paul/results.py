@@ -1,16 +1,13 @@
 """The tables that put several data sets' studies side by side."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from stabkit.paul import protocol
-
-if TYPE_CHECKING:
-    from stabkit.dataset import Dataset
-    from stabkit.study import Study
+from stabkit.dataset import Dataset
+from stabkit.paul import experiment
+from stabkit.study import Study
 
 # The paper's Table 1: examples, continuous features, categorical features, class counts.
 _PAPER_SHAPES = {
@@ -33,25 +30,24 @@ class Results:
     short_lists: pd.DataFrame  # few bagged stumps: trees, chosen, filled_up, kept_short
 
 
-def gather(datasets: Sequence["Dataset"], studies: Sequence["Study"], top: int) -> Results:
-    """The tables of one study for each data set, at list size `top`."""
-    named = {data.name: study for data, study in zip(datasets, studies, strict=True)}
+def gather(datasets: Sequence[Dataset], studies: Mapping[str, Study], top: int) -> Results:
+    """The tables of each data set's study, at list size `top`."""
     return Results(
         top=top,
         shapes=pd.DataFrame(map(_shape, datasets)),
-        curves=_stack(named, lambda study: study.curves(top)),
-        settled=_stack(named, lambda study: _settled(study, top)),
-        tests=_stack(named, _tests),
-        short_lists=_stack(named, lambda study: _short_lists(study, top)),
+        curves=stack({name: study.curves(top) for name, study in studies.items()}),
+        settled=stack({name: _settled(study, top) for name, study in studies.items()}),
+        tests=stack({name: _tests(study) for name, study in studies.items()}),
+        short_lists=stack({name: _short_lists(study, top) for name, study in studies.items()}),
     )
 
 
-def _stack(studies: Mapping[str, "Study"], table: Callable[["Study"], pd.DataFrame]) -> pd.DataFrame:
-    parts = {name: table(study) for name, study in studies.items()}
-    return pd.concat(parts, names=["dataset"]).reset_index("dataset").reset_index(drop=True)
+def stack(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """One table from one for each data set."""
+    return pd.concat(tables, names=["dataset"]).reset_index("dataset").reset_index(drop=True)
 
 
-def _shape(data: "Dataset") -> dict[str, object]:
+def _shape(data: Dataset) -> dict[str, object]:
     categorical = int(data.categorical.sum())
     classes = "/".join(map(str, sorted(data.class_counts.values(), reverse=True)))
     shape = (data.n_samples, data.n_features - categorical, categorical, classes)
@@ -62,12 +58,12 @@ def _shape(data: "Dataset") -> dict[str, object]:
     }
 
 
-def _settled(study: "Study", top: int) -> pd.DataFrame:
-    larger = [s for s in protocol.tops(top, study.n_features) if s >= top]
+def _settled(study: Study, top: int) -> pd.DataFrame:
+    larger = [s for s in experiment.tops(top, study.n_features) if s >= top]
     return pd.concat(study.settled(s).assign(top=s) for s in larger)
 
 
-def _tests(study: "Study") -> pd.DataFrame:
+def _tests(study: Study) -> pd.DataFrame:
     trees = min(max(study.sizes(method)) for method in study.methods)  # the largest that all have
     return pd.concat(
         study.compare(measure, trees).assign(measure=measure, trees=trees)
@@ -75,7 +71,7 @@ def _tests(study: "Study") -> pd.DataFrame:
     )
 
 
-def _short_lists(study: "Study", top: int) -> pd.DataFrame:
+def _short_lists(study: Study, top: int) -> pd.DataFrame:
     filled, kept = study.curves(top), study.curves(top, short="keep")
     table = pd.DataFrame(
         {

@@ -10,7 +10,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 WIDTH = 9.0  # inches; the report's text column shows this at about its natural size
 INK, GREY, PALE = "#222222", "#767676", "#c8c8c8"
@@ -32,6 +32,11 @@ _LOOKS = {
     "bagged-nets": ("#BBAA44", "<"),
     "l1-logistic": ("#555555", ">"),
     "bayes-logistic": ("#AA4499", "h"),
+    "bayes-net-no-ard": ("#C58AA8", "p"),
+    "bagged-small-nets": ("#777722", "d"),
+    "sel": ("#000000", "o"),
+    "red": ("#EE7733", "s"),
+    "forest-small": ("#66CCEE", "D"),
     "trusted": ("#004488", "o"),
     "uncertain": ("#DDAA33", "s"),
     "not_supported": ("#BBBBBB", "X"),
@@ -43,6 +48,17 @@ _LABELS = {
     "bagging": "Bagged trees",
     "forest-stumps": "Forest of stumps",
     "bagging-stumps": "Bagged stumps",
+    "bayes-net": "Bayesian net",
+    "bayes-net-no-ard": "Bayesian net, no ARD",
+    "boosted-trees": "Boosted trees",
+    "boosted-nets": "Boosted nets",
+    "bagged-nets": "Bagged nets",
+    "bagged-small-nets": "Bagged small nets",
+    "l1-logistic": "L1 logistic",
+    "bayes-logistic": "Bayesian logistic",
+    "sel": "SEL",
+    "red": "RED",
+    "forest-small": "Forest, RED's size",
     "accuracy": "Accuracy",
     "bcr": "Balanced classification rate",
     "prediction_stability": "Prediction stability",
@@ -130,12 +146,19 @@ def panels(
     return figure, figure.subplots(rows, columns, squeeze=False, **sharing)
 
 
-def log_axis(axes: Axes, title: str = "Trees, T") -> None:
+def log_axis(axes: Axes, title: str = "Trees, T", most_ticks: int = 6) -> None:
     """Make the x axis logarithmic, with ticks written as plain numbers."""
-    axes.set_xscale("log")
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
-    axes.xaxis.set_minor_locator(NullLocator())
+    log_scale(axes, "x", most_ticks)
     axes.set_xlabel(title)
+
+
+def log_scale(axes: Axes, side: str, most_ticks: int = 6) -> None:
+    """As `log_axis`, for the "x" or the "y" axis, and without a title."""
+    axes.set(**{f"{side}scale": "log"})
+    axis = axes.xaxis if side == "x" else axes.yaxis
+    axis.set_major_locator(LogLocator(numticks=most_ticks + 2))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    axis.set_minor_locator(NullLocator())
 
 
 def legend(figure: Figure, columns: int = 4) -> None:

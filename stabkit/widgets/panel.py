@@ -3,7 +3,7 @@
 import html
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import ipywidgets
 import pandas as pd
@@ -13,7 +13,7 @@ from stabkit.errors import StabkitError
 from stabkit.plots import style
 from stabkit.report import markup
 
-Part = Figure | pd.DataFrame | str
+Part: TypeAlias = Figure | pd.DataFrame | str
 
 
 class Panel(ipywidgets.VBox):

@@ -1,0 +1,41 @@
+"""The experiment's grids of T and s, and its references for every method."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from stabkit import options, runner
+from stabkit.dataset import Dataset
+from stabkit.learners import METHODS
+from stabkit.references import references as references_of
+from stabkit.study import check_top
+
+_PAPER_TOP = 25
+_TOPS = (5, 10, _PAPER_TOP, 50, 100)
+
+
+def sizes(methods: Any, trees: Any, most_bagged: Any = None) -> dict[str, list[int]]:
+    """Each method's T grid. Bagging scans every feature at every node, so it may stop early."""
+    grid = runner.check_sizes(trees)
+    cap = options.whole_number("most_bagged", most_bagged or grid[-1], least=grid[0])
+    return {
+        method: [size for size in grid if size <= cap or not method.startswith("bagging")]
+        for method in options.choices("method", methods, METHODS)
+    }
+
+
+def top(given: Any, n_features: int) -> int:
+    """The list size s. By default it is the paper's, or half the features if that is less."""
+    return check_top(min(_PAPER_TOP, n_features // 2) if given is None else given, n_features)
+
+
+def tops(chosen: int, n_features: int) -> list[int]:
+    """The list sizes on offer: the chosen one, and usual ones of at most half the features."""
+    return sorted({chosen, *(size for size in _TOPS if 2 * size <= n_features)})
+
+
+def references(data: Dataset, grids: Mapping[str, list[int]], **settings: Any) -> pd.DataFrame:
+    """Shuffled labels and disjoint halves, for each method on its own grid."""
+    tables = [references_of(data, method, trees=grid, **settings) for method, grid in grids.items()]
+    return pd.concat(tables, ignore_index=True)
