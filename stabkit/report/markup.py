@@ -11,7 +11,7 @@ import mistune
 import pandas as pd
 
 _MARKDOWN = mistune.create_markdown(escape=True, plugins=["table"])
-_SPECIAL = re.compile(r"[\\`*_\[\]<>&$|~#!]|^[-+=]|(?<=^\d)[.)]")
+_SPECIAL = re.compile(r"[\\`*_\[\]<>&$|~#!]|^[-+=]|(?<=\d)[.)](?!\S)")
 
 
 def literal(text: str) -> str:
@@ -77,8 +77,10 @@ def table_html(table: pd.DataFrame, digits: int | Mapping[str, int] = 3) -> str:
 
 
 def heading(column: Any) -> str:
-    """A column's name as a table's heading."""
-    words = str(column).replace("_", " ")
+    """A column's name as a table's heading. Only names in the style of ours are tidied."""
+    words = str(column)
+    if re.fullmatch(r"[a-z0-9]+(_[a-z0-9]+)+", words):
+        words = words.replace("_", " ")
     return re.sub(r"\b(bcr|ber|auc)\b", lambda match: match[0].upper(), words)
 
 

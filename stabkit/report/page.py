@@ -99,13 +99,18 @@ def table(
 def claims(judged: pd.DataFrame, paper: str) -> None:
     """A paper's claims, with the columns claim, ours and verdict. The first page lists them all.
 
-    A verdict is one of `VERDICTS`. Further columns, such as the rule, show in the chapter alone.
+    A verdict is one of `VERDICTS`. A column `rule` shows in the chapter; others in the CSV alone.
     """
     for verdict in judged["verdict"]:
         options.choice("verdict", verdict, VERDICTS)
-    table(judged, "claims", "The claims of {paper}, beside our results.", paper=paper)
+    caption = "The claims of {paper}, beside our results."
     if _building():
-        _record("claims", paper=paper, rows=judged[["claim", "ours", "verdict"]].to_dict("records"))
+        words, rows = markup.fill(caption, {"paper": paper}), judged.to_dict("records")
+        _record(
+            "table", name="claims", caption=words, data=_columns(judged), paper=paper, claims=rows
+        )
+    else:
+        table(judged, "claims", caption, paper=paper)
 
 
 def explorer(

@@ -1,0 +1,46 @@
+import html
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stabkit.report import markup
+
+AWKWARD = ["<script>alert(1)</script>", "$x_$", "=1+1", "*a* `b` [c](d)", "a|b &amp; \\", "12. x"]
+
+
+def visible(fragment):
+    return html.unescape(re.sub(r"<[^>]+>", "", fragment)).strip()
+
+
+@pytest.mark.parametrize("text", AWKWARD)
+def test_a_value_in_prose_shows_as_typed(text):
+    page = markup.to_html(markup.fill("{name} is **chosen**", {"name": text}))
+    assert re.findall(r"<(\w+)", page) == ["p", "strong"]
+    assert visible(page) == f"{text} is chosen"
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.text("ab1 \\`*_[]()<>&$|~#!-+=.;:", min_size=1).map(str.strip).filter(bool))
+def test_no_text_becomes_markup(text):
+    page = markup.to_html(markup.literal(text))
+    assert re.findall(r"<(\w+)", page) == ["p"]
+    assert visible(page).split() == text.split()
+
+
+@pytest.mark.parametrize("text", AWKWARD)
+def test_cells_and_headings_show_as_typed(text):
+    grid = markup.table_html(pd.DataFrame({text: [text]}))
+    assert "<script" not in grid
+    assert visible(grid).split() == text.split() * 2
+
+
+def test_numbers_are_rounded_and_gaps_are_dashes():
+    table = pd.DataFrame({"a": [-0.0001, np.nan], "b": [10000, 2], "c": [True, False]})
+    assert markup.as_text(table, 2).to_numpy().tolist() == [
+        ["0.00", "10,000", "yes"],
+        ["\N{EN DASH}", "2", "no"],
+    ]
