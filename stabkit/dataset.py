@@ -11,7 +11,9 @@ import pandas as pd
 from stabkit import labels, matrix
 from stabkit.errors import StabkitError
 from stabkit.options import items
-from stabkit.words import counted, levels, listing, quoted, spell, suggestion
+from stabkit.tabular.features import code_numbers, sheet_frame
+from stabkit.tabular.frames import aligned, frame_features
+from stabkit.words import counted, listing, quoted, spell, suggestion
 
 
 class Dataset:
@@ -49,16 +51,26 @@ class Dataset:
         truth: Iterable[int] | None = None,
         symbols: Iterable[str] | None = None,
     ) -> None:
+        X = _as_table(X)
         if isinstance(X, pd.DataFrame):
-            feature_names = X.columns if feature_names is None else feature_names
+            y, sheet = aligned(y, X.index, "y"), aligned(sheet, X.index, "sheet")
             sample_ids = X.index if sample_ids is None else sample_ids
-            X = X.to_numpy(dtype=float)
-        X = matrix.as_matrix(X if matrix.is_sparse(X) else np.asanyarray(X))
+            feature_names = X.columns if feature_names is None else feature_names
         n, p = X.shape
-        names = _names("feature_names", feature_names, p, "x")
-        X, categories = _code_columns(X, _positions(categorical, names))
         if sheet is not None and len(sheet) != n:
             raise StabkitError(f"sheet has {counted(len(sheet), 'row')} but X has {n:,}")
+        sheet = pd.DataFrame(index=range(n)) if sheet is None else sheet.reset_index(drop=True)
+        names = _names("feature_names", feature_names, p, "x")
+        kept = np.arange(p)
+        if isinstance(X, pd.DataFrame):
+            declared = [names[column] for column in _positions(categorical, names)]
+            table, X, categories = frame_features(X.set_axis(names, axis=1), declared)
+            kept, notes = table.columns, (*notes, *table.notes)
+            sheet = sheet.assign(**sheet_frame(table))
+        elif isinstance(categorical, Mapping):  # coded already, with each column's level names
+            categories = dict(categorical)
+        else:
+            X, categories = code_numbers(X, _positions(categorical, names))
         found = labels.encode(y, n)
         self._assign(
             X=X,
@@ -66,18 +78,19 @@ class Dataset:
             codes=found.codes,
             classes=found.classes,
             name=name,
-            feature_names=names,
+            feature_names=_pick(names, kept),
             sample_ids=_names("sample_ids", sample_ids, n, ""),
             categories=categories,
-            sheet=pd.DataFrame(index=range(n)) if sheet is None else sheet.reset_index(drop=True),
+            sheet=sheet,
             notes=(*notes, *found.notes),
-            truth=None if truth is None else np.array(list(truth), dtype=int),
-            symbols=None if symbols is None else _names("symbols", symbols, p, ""),
+            truth=None if truth is None else np.flatnonzero(np.isin(kept, list(truth))),
+            symbols=None if symbols is None else _pick(_names("symbols", symbols, p, ""), kept),
         )
         if place := matrix.first_infinity(X):
             raise StabkitError(
-                f"feature {quoted(names[place[1]])} is infinite in sample "
-                f"{quoted(self.sample_ids[place[0]])}; replace the value, or --drop the feature"
+                f"feature {quoted(self.feature_names[place[1]])} is infinite in sample "
+                f"{quoted(self.sample_ids[place[0]])}; replace the value, or read it as missing "
+                "with --missing=inf,-inf"
             )
 
     @property
@@ -105,6 +118,14 @@ class Dataset:
         parts = matrix.digest(self.X), self.codes.astype("<i8").tobytes(), self.categorical.data
         return hashlib.sha256(b"".join(parts)).hexdigest()
 
+    def column(self, column: int) -> np.ndarray:
+        """One feature's values, or its level names if it is categorical."""
+        values = matrix.dense(self.X[:, [column]])[:, 0]
+        if column not in self.categories:
+            return values.astype(float)
+        names = np.array([*self.categories[column], None], dtype=object)
+        return names[np.nan_to_num(values, nan=-1).astype(int)]
+
     def take(self, rows: Any = None, columns: Any = None) -> "Dataset":
         """Some of the samples and features, each given as indices or a mask."""
         data = self
@@ -129,7 +150,7 @@ class Dataset:
             return self
         if constant.all():
             raise StabkitError("every feature is constant, so there is nothing to learn from")
-        dropped = [self.feature_names[column] for column in np.flatnonzero(constant)]
+        dropped = _pick(self.feature_names, np.flatnonzero(constant))
         return self.take(columns=~constant).with_notes(
             f"Dropped {counted(len(dropped), 'constant feature')} ({listing(dropped)}), so mtry "
             f"and the correction for chance use p = {self.n_features - len(dropped):,}."
@@ -147,7 +168,7 @@ class Dataset:
         columns = _positions(wanted, self.feature_names)
         if len(columns) == self.n_features:
             raise StabkitError(f"no feature is left once {listing(wanted)} are set aside")
-        sheet = self.sheet.assign(**{self.feature_names[j]: self._column(j) for j in columns})
+        sheet = self.sheet.assign(**{self.feature_names[j]: self.column(j) for j in columns})
         data = self.take(columns=np.delete(np.arange(self.n_features), columns))
         return data.replace(sheet=sheet).with_notes(f"Set aside, not features: {listing(wanted)}.")
 
@@ -186,17 +207,10 @@ class Dataset:
             X.flags.writeable = False
         vars(self).update(X=X, **fields)
 
-    def _column(self, column: int) -> np.ndarray:
-        values = matrix.dense(self.X[:, [column]])[:, 0]
-        if column not in self.categories:
-            return values.astype(float)
-        names = np.array([*self.categories[column], None], dtype=object)
-        return names[np.nan_to_num(values, nan=-1).astype(int)]
-
     def _take_rows(self, rows: np.ndarray) -> "Dataset":
         return self.replace(
             X=self.X[rows],
-            sample_ids=tuple(self.sample_ids[row] for row in rows),
+            sample_ids=_pick(self.sample_ids, rows),
             sheet=self.sheet.iloc[rows].reset_index(drop=True),
         ).with_labels(self.y[rows])
 
@@ -204,11 +218,29 @@ class Dataset:
         old = columns.tolist()
         return self.replace(
             X=matrix.as_matrix(self.X[:, columns]),
-            feature_names=tuple(self.feature_names[j] for j in old),
+            feature_names=_pick(self.feature_names, columns),
             categories={i: self.categories[j] for i, j in enumerate(old) if j in self.categories},
             truth=None if self.truth is None else np.flatnonzero(np.isin(columns, self.truth)),
-            symbols=None if self.symbols is None else tuple(self.symbols[j] for j in old),
+            symbols=None if self.symbols is None else _pick(self.symbols, columns),
         )
+
+
+def _as_table(X: Any) -> Any:
+    """Numbers as a matrix, and anything with words in it as a DataFrame."""
+    if isinstance(X, pd.DataFrame):
+        return X
+    if not matrix.is_sparse(X):
+        try:
+            X = np.asanyarray(X)
+        except ValueError as error:
+            raise StabkitError("the rows of X differ in length") from error
+    if X.ndim == 2 and X.dtype.kind in "OUS":
+        return pd.DataFrame(X).add_prefix("x")
+    return matrix.as_matrix(X)
+
+
+def _pick(names: Sequence[str], indices: np.ndarray) -> tuple[str, ...]:
+    return tuple(names[index] for index in indices.tolist())
 
 
 def _names(what: str, given: Iterable[Any] | None, count: int, prefix: str) -> tuple[str, ...]:
@@ -234,20 +266,3 @@ def _positions(columns: Any, names: Sequence[str]) -> list[int]:
         else:
             raise StabkitError(f"there is no feature {item!r}; {suggestion(str(item), names)}")
     return sorted(found)
-
-
-def _code_columns(
-    X: matrix.Matrix, columns: list[int]
-) -> tuple[matrix.Matrix, dict[int, tuple[str, ...]]]:
-    """Replace the numbers in `columns` by level codes, copying `X` only if that changes it."""
-    if not columns:
-        return X, {}
-    given = matrix.dense(X[:, columns])
-    coded, categories = np.empty_like(given), {}
-    for index, column in enumerate(columns):
-        codes, categories[column], _ = levels([spell(value) for value in given[:, index]])
-        coded[:, index] = np.where(codes < 0, np.nan, codes)
-    if not np.array_equal(coded, given, equal_nan=True):
-        X = X.tolil() if matrix.is_sparse(X) else X.copy()
-        X[:, columns] = coded
-    return matrix.as_matrix(X), categories

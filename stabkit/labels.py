@@ -19,7 +19,7 @@ class Labels(NamedTuple):
     notes: tuple[str, ...]
 
 
-def encode(y: Any, n_samples: int) -> Labels:
+def encode(y: Any, n_samples: int, what: str = "the label") -> Labels:
     """Check that `y` gives each sample one of two or more classes, of two or more samples each."""
     given = np.array(y)
     if given.ndim == 2 and given.shape[1] == 1:
@@ -37,20 +37,20 @@ def encode(y: Any, n_samples: int) -> Labels:
             f"y is missing for {counted(len(absent), 'sample')}, the first at index {absent[0]}; "
             "leave them out"
         )
-    _check_classes(classes, np.bincount(codes))
+    _check_classes(classes, np.bincount(codes), what)
     given.flags.writeable = False
     notes = tuple(f"The labels {listing(spellings)} are one class." for spellings in merged)
     return Labels(given, codes, classes, notes)
 
 
-def _check_classes(classes: tuple[str, ...], sizes: np.ndarray) -> None:
+def _check_classes(classes: tuple[str, ...], sizes: np.ndarray, what: str) -> None:
     if len(classes) < 2:
         raise StabkitError(
-            f"the label has only one class, {listing(classes)}; at least two are needed"
+            f"{what} has only one class, {listing(classes)}; at least two are needed"
         )
     if _is_continuous(classes, sizes):
         raise StabkitError(
-            f"the label looks continuous ({len(classes):,} different numbers from {classes[0]} to "
+            f"{what} looks continuous ({len(classes):,} different numbers from {classes[0]} to "
             f"{classes[-1]}); stabkit compares classes, so group the values or pick another --label"
         )
     alone = [name for name, size in zip(classes, sizes, strict=True) if size == 1]

@@ -35,7 +35,7 @@ def as_matrix(X: Any) -> Matrix:
     if is_sparse(X):
         return _canonical(X, dtype)
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(dtype).filled(np.nan)
+        X = np.ma.filled(X.astype(dtype), np.nan)
     return np.asarray(X, dtype=dtype)
 
 
@@ -54,11 +54,33 @@ def dense(X: Matrix) -> np.ndarray:
     return X.toarray() if is_sparse(X) else X
 
 
+def row_slices(n_rows: int, n_columns: int) -> Iterator[slice]:
+    """Runs of rows that are small enough to copy freely."""
+    step = max(1, _BLOCK_CELLS // max(1, n_columns))
+    return (slice(start, start + step) for start in range(0, n_rows, step))
+
+
 def row_blocks(X: Matrix) -> Iterator[np.ndarray]:
     """The rows, a few at a time, as arrays."""
-    step = max(1, _BLOCK_CELLS // max(1, X.shape[1]))
-    for start in range(0, X.shape[0], step):
-        yield dense(X[start : start + step])
+    return (dense(X[rows]) for rows in row_slices(*X.shape))
+
+
+def set_columns(X: Matrix, columns: list[int], values: np.ndarray) -> Matrix:
+    """`X` with some columns replaced. A dense `X` is changed in place."""
+    if not is_sparse(X):
+        X[:, columns] = values
+        return X
+    kept = np.delete(np.arange(X.shape[1]), columns)
+    return append_columns(X[:, kept], values)[:, np.argsort([*kept, *columns])]
+
+
+def append_columns(X: Matrix, values: np.ndarray) -> Matrix:
+    """A copy of `X` with more columns."""
+    if not is_sparse(X):
+        return np.hstack([X, values])
+    from scipy.sparse import csr_matrix, hstack
+
+    return hstack([X, csr_matrix(values)], format="csr")
 
 
 def count_missing(X: Matrix) -> int:

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 from itertools import islice
 from numbers import Integral
@@ -22,11 +23,27 @@ MISSING_AMONG_NUMBERS = frozenset(
 )
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.I | re.A)
 _WHOLE_WITH_POINT = re.compile(r"([+-]?\d+)\.0+")
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?)([ t]\d\d?:\d\d.*)?"
+    rf"|\d\d?[- ]{_MONTH}[a-z]*([- ]\d{{2,4}})?|{_MONTH}-\d\d|{_MONTH}[a-z]* \d\d?,? \d{{4}}",
+    re.I,
+)
+_DRESSED_NUMBER = re.compile(r"[<>≤≥~≈$€£(]?=? ?[+-]?\d[\d.,' ]*(e[+-]?\d+)?([%)*€-]| \S+)?", re.I)
 
 
 def fold(text: str) -> str:
-    """`text` without the differences of case and outer spaces."""
-    return text.strip().casefold()
+    """`text` without the differences of case, outer spaces and Unicode spelling."""
+    return unicodedata.normalize("NFKC", text).strip().strip("\0").casefold()
+
+
+def is_date(text: str) -> bool:
+    return bool(_DATE.fullmatch(text.strip()))
+
+
+def is_dressed_number(text: str) -> bool:
+    """Whether `text` is a quantity that `number` will not read, such as "12%" or "<0.5"."""
+    return number(text) is None and bool(_DRESSED_NUMBER.fullmatch(fold(text)))
 
 
 def number(text: str) -> float | None:
@@ -49,7 +66,9 @@ def spell(value: Any) -> str:
     return str(value)
 
 
-def levels(texts: Sequence[str]) -> tuple[np.ndarray, tuple[str, ...], list[list[str]]]:
+def levels(
+    texts: Iterable[str], key: Callable[[str], str] = fold
+) -> tuple[np.ndarray, tuple[str, ...], list[list[str]]]:
     """Code text by its sorted levels, with -1 for missing.
 
     Spellings that differ only in case or outer spaces are one level, named by the commonest.
@@ -58,21 +77,21 @@ def levels(texts: Sequence[str]) -> tuple[np.ndarray, tuple[str, ...], list[list
     codes, distinct = pd.factorize(np.asarray(texts, dtype=object))
     spellings: dict[str, list[int]] = {}
     for index in np.argsort(-np.bincount(codes), kind="stable"):
-        if (key := fold(_plain(distinct[index]))) not in MISSING:
-            spellings.setdefault(key, []).append(index)
-    numeric = all(number(key) is not None for key in spellings)
-    keys = sorted(spellings, key=lambda key: (number(key) if numeric else 0, key))
+        if fold(distinct[index]) not in MISSING:
+            spellings.setdefault(key(_plain(distinct[index])), []).append(index)
+    numeric = all(number(level) is not None for level in spellings)
+    order = sorted(spellings, key=lambda level: (number(level) if numeric else 0, level))
     recoded = np.full(len(distinct), -1)
-    for code, key in enumerate(keys):
-        recoded[spellings[key]] = code
-    names = tuple(_plain(distinct[spellings[key][0]]) for key in keys)
+    for code, level in enumerate(order):
+        recoded[spellings[level]] = code
+    names = tuple(_plain(distinct[spellings[level][0]]) for level in order)
     merged = [list(distinct[found]) for found in spellings.values() if len(found) > 1]
     return recoded[codes], names, merged
 
 
 def _plain(text: str) -> str:
     whole = _WHOLE_WITH_POINT.fullmatch(text.strip())
-    return whole[1] if whole else text.strip()
+    return whole[1] if whole else unicodedata.normalize("NFC", text.strip())
 
 
 def quoted(text: str) -> str:
@@ -93,9 +112,17 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def suggestion(name: str, known: Sequence[str]) -> str:
+def find_name(name: str, known: Iterable[str]) -> list[int]:
+    """The places of `name` among `known`: as typed, or failing that in any case."""
+    known = list(known)
+    exact = [index for index, other in enumerate(known) if other == name]
+    folded = fold(name)
+    return exact or [index for index, other in enumerate(known) if fold(other) == folded]
+
+
+def suggestion(name: str, known: Sequence[str], most: int = 8) -> str:
     """What to tell someone who asked for a `name` that is not among `known`."""
     ends = list(known) if len(known) <= 2000 else [*known[:1000], *known[-1000:]]
     if close := get_close_matches(name, ends, n=1, cutoff=0.7):
         return f"did you mean {quoted(close[0])}?"
-    return f"choose from {listing(known, 8)}" if len(known) else "there is none to choose from"
+    return f"choose from {listing(known, most)}" if len(known) else "there is none to choose from"

@@ -11,8 +11,9 @@ _FLAGS = {
     "label": ("COLUMN", "the column, row or GEO characteristic that holds the classes"),
     "labels": ("FILE", "a sample sheet, matched by sample ID, or a CLS file"),
     "id": ("COLUMN", "the column of sample IDs, if it is not found unaided"),
-    "drop": ("A,B", "columns or rows to leave out"),
+    "drop": ("A,B", "features or samples to leave out"),
     "categorical": ("A,B", "features whose values are categories"),
+    "include": ("A,B", "columns of the sample sheet to use as features"),
     "orientation": ("rows|columns", "where the samples are, if that cannot be inferred"),
     "decimal": ("point|comma", "the decimal mark, if that cannot be inferred"),
     "missing": ("A,B", "further spellings of a missing value, such as -999"),
@@ -22,7 +23,7 @@ _FLAGS = {
     "counts": ("log-cpm|raw", "turn read counts into log counts per million, or keep them"),
     "annotation": ("FILE", "a table of feature IDs and gene symbols"),
 }
-_REPEATABLE = ("drop", "categorical", "missing", "classes", "where")
+_REPEATABLE = ("drop", "categorical", "include", "missing", "classes", "where")
 
 
 def add_arguments(parser: ArgumentParser, optional: bool = False) -> None:

@@ -1,0 +1,171 @@
+"""From a table to a `Dataset`: the label, the samples to keep and the features."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from stabkit import labels
+from stabkit.dataset import Dataset
+from stabkit.errors import StabkitError
+from stabkit.io import orientation, selection, sheets
+from stabkit.io.request import Request
+from stabkit.tabular import features
+from stabkit.tabular.table import Table, text_array
+from stabkit.words import MISSING, counted, find_name, fold, levels, listing, quoted, suggestion
+
+_LIKELY_CLASSES = range(2, 11)
+
+
+def assemble(table: Table, request: Request, name: str) -> tuple[Dataset, str]:
+    """The data in `table`, and the name of their label."""
+    if table.oriented and request.orientation not in (None, _sample_axis(table)):
+        raise StabkitError(
+            f"{table.source} always has samples in {_sample_axis(table)}; leave out --orientation"
+        )
+    if request.labels is None:
+        table = orientation.by_label(table, request)
+    else:
+        table = sheets.attach(table, request)
+    table, label = _move_label(_name_blanks(table), request)
+    # A 0 that means "not detected" among the features is a real value in a label or covariate.
+    missing = [word for word in request.missing if word != "0"]
+    sheet = {key: features.blank_missing(texts, missing) for key, texts in table.sheet.items()}
+    table = _drop(_choose_samples(replace(table, sheet=sheet), label, request), label, request)
+    aside = [column for column, key in enumerate(table.names) if key in request.aside]
+    if aside:
+        table = table.noting(f"Set aside, not features: {listing(table.names[aside])}.")
+    table = table.set_aside(aside)
+    table, X, categories = features.extract(table, _categorical(table, request), request.missing)
+    y = table.sheet[label]
+    labels.encode(y, len(y), f"the label {quoted(label)}")
+    data = Dataset(
+        X,
+        y.astype(str),
+        name=name,
+        feature_names=table.names,
+        sample_ids=table.ids,
+        categorical=categories,
+        sheet=features.sheet_frame(table).drop(columns=label),
+        notes=dict.fromkeys(table.notes),
+        symbols=table.symbols,
+    )
+    return data, label
+
+
+def _sample_axis(table: Table) -> str:
+    return "columns" if table.transposed else "rows"
+
+
+def _name_blanks(table: Table) -> Table:
+    blank = np.flatnonzero(table.names == "")
+    if not len(blank):
+        return table
+    names = table.names.copy()
+    names[blank] = [f"unnamed {column + 1}" for column in table.columns[blank]]
+    return replace(table, names=names).noting(f"Features with no name: {listing(names[blank])}.")
+
+
+def _move_label(table: Table, request: Request) -> tuple[Table, str]:
+    """Put the label in the sheet, and leave no column of its name among the features."""
+    wanted = request.label or table.label
+    if wanted is None:
+        raise StabkitError(f"name the classes of {table.source} with --label{_hint(table)}")
+    if request.label is None:
+        table = table.noting(f"The label is {quoted(wanted)}; --label picks another.")
+    keys = list(table.sheet)
+    in_sheet, in_table = find_name(wanted, keys), find_name(wanted, table.names)
+    if not in_sheet and not in_table:
+        if len(keys) == 1 and table.label == keys[0] and keys[0] in ("1", "2", "class", "label"):
+            in_sheet = [0]  # a bare list of classes, which has no name of its own
+        else:
+            raise StabkitError(f"--label: {_absent(table, wanted)}{_hint(table)}")
+    if not in_sheet and len({tuple(table.texts(column)) for column in in_table}) > 1:
+        raise StabkitError(f"--label: {table.source} has {quoted(wanted)} twice; rename one")
+    label = keys[in_sheet[0]] if in_sheet else table.names[in_table[0]]
+    if label in (*request.aside, *request.include):
+        raise StabkitError(f"{quoted(label)} is the label, so it cannot have another role too")
+    if in_sheet:
+        in_table = [column for column in in_table if table.names[column] in (label, wanted)]
+        if in_table:
+            table = table.noting(f"{quoted(label)} in {table.source} is not a feature or label.")
+    return table.set_aside(in_table), label
+
+
+def _absent(table: Table, name: str) -> str:
+    advice = suggestion(name, [*table.sheet, *table.names])
+    return f"there is no column or row {quoted(name)} in {table.source}; {advice}"
+
+
+def _hint(table: Table) -> str:
+    """The columns that could be a label, to end a message with."""
+    worded = np.flatnonzero(table.text_counts())[:100]
+    columns = {
+        table.names[column]: table.texts(column) for column in [*worded, 0, -1] if len(table.names)
+    }
+    columns = {**table.sheet, **columns}
+    likely = [name for name, texts in columns.items() if _could_be_label(texts)]
+    return f" (columns with few values: {listing(likely)})" if likely else ", or pass --labels FILE"
+
+
+def _could_be_label(texts: np.ndarray) -> bool:
+    count = len(levels(texts)[1])
+    return count in _LIKELY_CLASSES and count <= len(texts) / 2
+
+
+def _column(table: Table, name: str) -> np.ndarray:
+    keys = list(table.sheet)
+    if found := find_name(name, keys):
+        return table.sheet[keys[found[0]]]
+    if found := find_name(name, table.names):
+        return table.plain_texts(found[0])
+    raise StabkitError(f"--where: {_absent(table, name)}")
+
+
+def _choose_samples(table: Table, label: str, request: Request) -> Table:
+    unlabelled = np.array([fold(text) in MISSING for text in table.sheet[label]])
+    if unlabelled.all():
+        raise StabkitError(f"--label: {quoted(label)} is empty for every sample")
+    if unlabelled.any():
+        what = counted(int(unlabelled.sum()), "column" if table.transposed else "sample")
+        note = (
+            f"Left out {what} with no {quoted(label)}: {listing(_sample_names(table)[unlabelled])}."
+        )
+        table = table.take(rows=~unlabelled).noting(note)
+    keep, notes = selection.choose(table.sheet[label], partial(_column, table), request)
+    return table.take(rows=keep).noting(*notes)
+
+
+def _sample_names(table: Table) -> np.ndarray:
+    if table.transposed:
+        return text_array(table.rows + 1) if table.ids is None else table.ids
+    places = text_array(f"{table.unit} {line}" for line in table.lines[table.rows])
+    return places if table.ids is None else np.where(table.ids == "", places, table.ids)
+
+
+def _drop(table: Table, label: str, request: Request) -> Table:
+    """Leave out the features, sheet columns and samples that `--drop` names."""
+    for name in request.drop:
+        keys = [key for key in table.sheet if key != label]
+        if columns := find_name(name, table.names):
+            table = table.without(columns)
+        elif found := find_name(name, keys):
+            kept = {key: texts for key, texts in table.sheet.items() if key != keys[found[0]]}
+            table = replace(table, sheet=kept)
+        elif rows := find_name(name, _sample_names(table)):
+            table = table.take(rows=np.delete(np.arange(len(table)), rows))
+        elif fold(name) == fold(label):
+            raise StabkitError(f"--drop: {quoted(name)} is the label")
+        elif not find_name(name, table.spent):
+            raise StabkitError(f"--drop: {_absent(table, name)}")
+    return table.noting(f"Dropped as asked: {listing(request.drop)}.") if request.drop else table
+
+
+def _categorical(table: Table, request: Request) -> list[str]:
+    names = []
+    for name in request.categorical:
+        columns = find_name(name, table.names)
+        if not columns and name not in table.sheet:
+            raise StabkitError(f"--categorical: {_absent(table, name)}")
+        names += list(table.names[columns])
+    return names

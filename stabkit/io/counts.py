@@ -1,0 +1,84 @@
+"""Sequencing counts. A sample's depth scales all its genes, so trees can learn depth itself."""
+
+import re
+
+import numpy as np
+
+from stabkit import limits, matrix
+from stabkit.dataset import Dataset
+from stabkit.errors import StabkitError
+from stabkit.words import counted, listing, quoted
+
+_SUMMARY = re.compile(
+    r"(X?__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"  # htseq-count
+    r"|N_(unmapped|multimapping|noFeature|ambiguous)"  # STAR
+)
+_FEWEST_GENES = 30
+_LARGEST_CODE = 20  # genotypes and scores stay below this
+_UNEQUAL = 1.5  # deepest over shallowest
+
+
+def without_summaries(data: Dataset) -> Dataset:
+    """Drop the rows in which a counting tool reports the reads that it gave to no gene."""
+    is_summary = np.array([bool(_SUMMARY.fullmatch(name)) for name in data.feature_names])
+    names = [name for name in data.feature_names if _SUMMARY.fullmatch(name)]
+    if names in ([], ["ambiguous"]):  # alone, that is an ordinary word
+        return data
+    note = f"Dropped {counted(len(names), 'summary row')} of the read counter: {listing(names)}."
+    return data.take(columns=~is_summary).with_notes(note)
+
+
+def depth_remarks(data: Dataset) -> list[str]:
+    """A warning if the values look like counts from libraries of unequal size."""
+    if not _look_like_counts(data):
+        return []
+    depth = _depths(data)
+    if depth.max() < _UNEQUAL * depth.min():
+        return []
+    return [
+        f"The values look like raw counts with unequal sequencing depth, from {depth.min():,.0f} "
+        f"to {depth.max():,.0f} a sample, which trees would learn. Pass --counts log-cpm for log "
+        "counts per million, or --counts raw to keep them."
+    ]
+
+
+def log_cpm(data: Dataset) -> Dataset:
+    """log2(1 + counts per million). Each sample is scaled alone, so no split leaks into another."""
+    stored = data.X.data if matrix.is_sparse(data.X) else data.X
+    if stored.size and np.fmin.reduce(stored, axis=None) < 0:
+        name = data.feature_names[int((data.X < 0).nonzero()[1][0])]
+        raise StabkitError(f"--counts log-cpm needs counts, but {quoted(name)} has negative values")
+    depth = _depths(data)
+    if not depth.all():
+        empty = listing(data.sample_ids[row] for row in np.flatnonzero(depth == 0).tolist())
+        raise StabkitError(f"--counts log-cpm: there are no counts for {empty}; --drop them")
+    limits.require_memory(8 * stored.size, "--counts log-cpm", "keep fewer features")
+    X = data.X.astype(float)
+    if matrix.is_sparse(X):
+        X.data = np.log2(1 + X.data / np.repeat(depth, np.diff(X.indptr)) * 1e6)
+    else:
+        for rows in matrix.row_slices(*X.shape):
+            X[rows] = np.log2(1 + X[rows] / depth[rows, None] * 1e6)
+    if columns := sorted(data.categories):
+        X = matrix.set_columns(X, columns, matrix.dense(data.X[:, columns]))
+    return data.replace(X=X).with_notes("Counts were turned into log2(1 + counts per million).")
+
+
+def _depths(data: Dataset) -> np.ndarray:
+    counted_columns = ~data.categorical
+    blocks = matrix.row_blocks(data.X)
+    return np.concatenate(
+        [np.nansum(b, axis=1, dtype=float, where=counted_columns) for b in blocks]
+    )
+
+
+def _look_like_counts(data: Dataset) -> bool:
+    """Nearly every column holds whole numbers from 0. A few clinical ones may sit among them."""
+    is_count, largest = ~data.categorical, 0.0
+    enough = max(_FEWEST_GENES, 0.9 * data.n_features)
+    for block in matrix.row_blocks(data.X):
+        is_count &= ~((block < 0) | (block > np.floor(block))).any(axis=0)
+        if is_count.sum() < enough:
+            return False
+        largest = max(largest, np.fmax.reduce(block[:, is_count], axis=None, initial=0))
+    return largest > _LARGEST_CODE

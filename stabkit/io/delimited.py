@@ -1,0 +1,136 @@
+"""CSV, TSV and their kin. pandas is slow on wide files and renames duplicate columns."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from statistics import median_high
+
+from stabkit import limits
+from stabkit.errors import StabkitError
+from stabkit.io import numerals, records
+from stabkit.io.numerals import Record
+from stabkit.io.request import Request
+from stabkit.io.streams import File, Line
+from stabkit.tabular.table import Table
+from stabkit.words import number
+
+SPACES = "  "  # any run of them, as in aligned columns; a single " " can enclose an empty cell
+_NO_SEPARATOR = "\x1f"
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.I)
+_SNIFFED_LINES, _SNIFFED_CHARACTERS = 60, 4000
+
+
+def read(file: File, request: Request) -> Table:
+    separator = find_separator(file)
+    lines = (line for line in file.lines() if line[0] > 1 or not _EXCEL_HINT.fullmatch(line[1]))
+    head, rest = records.peek(split(lines, separator, file.name))
+    width = len(head[-1][1]) if head else 0
+    style = numerals.infer(head, file.name, separator, request.decimal)
+    table = records.tabulate(head, rest, count_rows(file, width), file.name, request.label, style)
+    return table.noting(*file.notes)
+
+
+def count_rows(file: File, width: int) -> int:
+    """How many lines are not blank. Counting stops, with an error, once there are too many."""
+    count = 0
+    for _, text in file.lines():
+        count += bool(text) and not text.isspace()
+        if count & (count - 1) == 0:  # at each doubling
+            limits.require_table(count, width, f"the first part of {file.name}")
+    return count
+
+
+def find_separator(file: File) -> str:
+    """The separator that cuts the first lines into the most numbers, or else most evenly."""
+    texts = (text for _, text in file.lines() if text.strip() and not text.startswith("# "))
+    sample, size = [], 0
+    for text in islice(texts, _SNIFFED_LINES):
+        sample.append(text[:_SNIFFED_CHARACTERS])
+        if (size := size + len(text)) > _SNIFFED_LINES * _SNIFFED_CHARACTERS and len(sample) > 9:
+            break
+    if not sample:
+        return ","
+    if hint := _EXCEL_HINT.fullmatch(sample[0]):
+        return hint[1]
+    if _Cut(sample, "\t").width > 1:
+        return "\t"
+    cuts = [cut for separator in ";,|" if (cut := _Cut(sample, separator)).width > 1]
+    best = max(cuts, key=lambda cut: (cut.numbers, cut.evenness), default=None)
+    spaced = max(_Cut(sample, SPACES), _Cut(sample, " "), key=lambda cut: cut.evenness)
+    mostly_numbers = spaced.numbers > spaced.cells / 2
+    if best is None:
+        fits = spaced.width > 1 and (mostly_numbers or spaced.evenness > 0.8)
+        return spaced.separator if fits else _NO_SEPARATOR
+    return spaced.separator if mostly_numbers and spaced.numbers > best.numbers else best.separator
+
+
+class _Cut:
+    """How well a separator suits the later lines of a sample, which are past any titles."""
+
+    def __init__(self, sample: list[str], separator: str) -> None:
+        rows = [_lenient(text, separator) for text in sample[len(sample) // 2 :]]
+        whole = [len(row) for row in rows] if len(sample[-1]) < _SNIFFED_CHARACTERS else []
+        self.separator = separator
+        self.width = median_high(map(len, rows))
+        self.cells = sum(map(len, rows))
+        self.evenness = max(Counter(whole).values()) / len(rows) if whole else separator == " "
+        self.numbers = sum(_is_number(cell) for row in rows for cell in row)
+
+
+def _is_number(cell: str) -> bool:
+    return number(cell.replace(".", "").replace(",", ".")) is not None
+
+
+def split(lines: Iterable[Line], separator: str, source: str) -> Iterator[Record]:
+    """Each row's first line and its cells. A quoted cell may hold separators and line breaks."""
+    lines = iter(lines)
+    for place, text in lines:
+        if '"' not in text:
+            yield place, text.split() if separator == SPACES else text.split(separator)
+        else:
+            yield place, _unquote(text, lines, separator, f"{source}, line {place}")
+
+
+def _unquote(text: str, lines: Iterator[Line], separator: str, where: str) -> list[str]:
+    # Usually only a row's first cells are quoted, and the rest can be split the quick way.
+    end = text.find(separator, text.rfind('"'))
+    if end > 0 and separator != SPACES:
+        with suppress(csv.Error):
+            return _parse([text[:end]], separator, strict=True) + text[end + 1 :].split(separator)
+    with suppress(csv.Error):
+        return _parse([text], separator, strict=True)
+    if '\\"' in text:  # R's write.table escapes a quote where others double it
+        with suppress(csv.Error):
+            return _parse([text], separator, strict=True, escapechar="\\")
+    if text.count('"') % 2 == 0 and "\n" not in "".join(_lenient(text + "\n", separator)):
+        return _lenient(text, separator)
+    try:
+        following = (f"{more}\n" for _, more in lines)
+        return _parse(chain([f"{text}\n"], following), separator, strict=True)
+    except csv.Error as error:
+        raise StabkitError(f"{where} opens a quote that is never properly closed") from error
+
+
+def _lenient(text: str, separator: str) -> list[str]:
+    try:
+        return _parse([text], separator, strict=False)
+    except csv.Error:  # a cell longer than the csv module allows
+        return [text]
+
+
+def _parse(
+    texts: Iterable[str], separator: str, strict: bool, escapechar: str | None = None
+) -> list[str]:
+    if separator == SPACES:
+        texts = (text.strip(" ") for text in texts)
+    rows = csv.reader(
+        texts,
+        delimiter=separator[0],
+        skipinitialspace=separator != " ",
+        strict=strict,
+        escapechar=escapechar,
+    )
+    return next(rows) or [""]

@@ -1,0 +1,121 @@
+"""Which reader a source needs. Content decides, since file extensions are often wrong."""
+
+import io
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from stabkit import limits
+from stabkit.errors import StabkitError
+from stabkit.io import arff, delimited, gct, geo, svmlight, workbook
+from stabkit.io.request import Request
+from stabkit.io.streams import File
+from stabkit.tabular.frames import is_default
+from stabkit.tabular.table import Table
+from stabkit.words import spell
+
+_UNSUPPORTED = {
+    (b"\x89HDF",): "an HDF5 file",
+    (b"RDX2", b"RDX3", b"X\n\x00\x00"): "an R data file",
+    (b"\x93NUMPY",): "a numpy file",
+    (b"\x80\x04\x95", b"\x80\x05\x95"): "a pickle",
+    (b"%PDF",): "a PDF",
+    (b"MATLAB ",): "a MATLAB file",
+    (b"%%MatrixMarket",): "a Matrix Market file",
+    (b"<!DOCTYPE", b"<!doctype", b"<html", b"<?xml"): "a web page or XML",
+    (b"version https://git-lfs",): "a Git LFS pointer, not the data",
+}
+
+
+def open_table(source: Any, request: Request) -> Table:
+    """The table in a file or a DataFrame."""
+    if isinstance(source, pd.DataFrame | pd.Series):
+        return _frame_table(pd.DataFrame(source), "the DataFrame")
+    file = _file(source)
+    if file.start.startswith((b"PK\x03\x04", workbook.XLS_SIGNATURE)):
+        return workbook.read(file, request)
+    if file.start.startswith(b"PAR1"):
+        return _parquet_table(file)
+    opening = _opening(file)
+    if geo.SIGNATURE.search(opening):
+        return geo.read(file, request)
+    if gct.SIGNATURE.match(opening) or _is_named(file, ".gct"):
+        return gct.read(file, request)
+    if arff.SIGNATURE.search(opening) or _is_named(file, ".arff"):
+        return arff.read(file, request)
+    if svmlight.SIGNATURE.match(opening) or _is_named(file, ".svm", ".svmlight", ".libsvm"):
+        return svmlight.read(file, request)
+    return delimited.read(file, request)
+
+
+def open_sheet(source: Any, request: Request) -> Table:
+    """The table in a sample sheet, which may also be a CLS file or a GEO series' descriptions."""
+    if isinstance(source, str | PathLike):
+        file = _file(source)
+        opening = file.start.decode(file.encoding, errors="ignore")
+        if gct.CLS_SIGNATURE.match(opening) or _is_named(file, ".cls"):
+            return gct.read_classes(file)
+        if geo.SIGNATURE.search(opening):
+            return Table.from_frame(pd.DataFrame(geo.read_samples(file)), file.name)
+    return open_table(source, Request(label=request.label, decimal=request.decimal))
+
+
+def _file(source: Any) -> File:
+    if not isinstance(source, str | PathLike):
+        raise StabkitError(
+            f"expected a path or a DataFrame, not {type(source).__name__}; "
+            "for arrays use stabkit.Dataset(X, y)"
+        )
+    return File(source)
+
+
+def _is_named(file: File, *suffixes: str) -> bool:
+    return any(suffix.lower() in suffixes for suffix in file.path.suffixes[-2:])
+
+
+def _opening(file: File) -> str:
+    """The first text of a file, if it is text."""
+    advice = "save the table as CSV, or load it in Python and use stabkit.Dataset(X, y)"
+    for signatures, kind in _UNSUPPORTED.items():
+        if file.start.lstrip().startswith(signatures):
+            raise StabkitError(f"{file.name} is {kind}; {advice}")
+    text = file.start.decode(file.encoding, errors="ignore")
+    if sum(map(text.count, map(chr, range(1, 8)))) > 2 or text.count("\0") > len(text) / 4:
+        raise StabkitError(f"{file.name} is not text or any format that stabkit reads; {advice}")
+    if not text.strip():
+        raise StabkitError(f"{file.name} is empty")
+    return text.replace("\r", "\n")
+
+
+def _parquet_table(file: File) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    unlimited = 2**31 - 1  # the defaults refuse the description of a very wide table
+    try:
+        with file.open() as stream:
+            parquet = ParquetFile(
+                stream if isinstance(stream, io.BufferedReader) else io.BytesIO(stream.read()),
+                thrift_string_size_limit=unlimited,
+                thrift_container_size_limit=unlimited,
+            )
+            limits.require_table(parquet.metadata.num_rows, parquet.metadata.num_columns, file.name)
+            frame = parquet.read().to_pandas()
+    except (pa.ArrowException, OSError) as error:
+        raise StabkitError(f"{file.name} is a damaged or incomplete Parquet file") from error
+    return _frame_table(frame, file.name)
+
+
+def _frame_table(frame: pd.DataFrame, source: str) -> Table:
+    """A frame as it would be saved: an index that says something becomes the first columns."""
+    if frame.empty:
+        raise StabkitError(f"{source} is empty")
+    if is_default(frame.index):
+        return Table.from_frame(frame, source)
+    index = frame.index.to_frame(index=False, allow_duplicates=True)
+    table = Table.from_frame(pd.concat([index, frame.reset_index(drop=True)], axis=1), source)
+    names = table.names.copy()
+    names[: frame.index.nlevels] = [spell(name) for name in frame.index.names]
+    return replace(table, names=names)

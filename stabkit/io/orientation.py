@@ -1,0 +1,133 @@
+"""Putting samples in rows, and taking their IDs out of the features."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from stabkit.errors import StabkitError
+from stabkit.io.request import Request
+from stabkit.tabular import identifiers
+from stabkit.tabular.table import Table, text_array
+from stabkit.words import find_name, fold, listing, quoted, suggestion
+
+SYMBOL_NAME = re.compile(
+    r"((hgnc|hugo|mgi|gene|external)[ _.]?)*symbols?|(external_)?gene[ _.]?name"
+)
+NO_ID = "none"
+
+
+def by_label(table: Table, request: Request) -> Table:
+    """Samples in rows. They lie along whichever of a column or a row the label names."""
+    if table.oriented or request.orientation == "rows":
+        return in_rows(table, request)
+    if request.orientation == "columns":
+        return from_columns(table, request)
+    if request.label is None:
+        return in_rows(table, request)
+    columns = find_name(request.label, table.names)
+    stub = name_column(table)
+    rows = [] if stub is None else find_name(request.label, map(str.strip, table.texts(stub)))
+    if columns and rows and columns != [stub]:
+        raise StabkitError(
+            f"{quoted(request.label)} names both a column and a row of {table.source}; "
+            "say where the samples are with --orientation rows or --orientation columns"
+        )
+    header_holds_classes = columns == [stub] and _repeats(table.names) > 0.3 > _repeats(
+        table.texts(0)
+    )
+    if header_holds_classes or (rows and not columns):
+        return from_columns(table, request)
+    return in_rows(table, request)
+
+
+def in_rows(table: Table, request: Request, id_column: int | None = None) -> Table:
+    """A table that has its samples in rows, with ID columns moved out of the features."""
+    if table.transposed:
+        return table
+    found = sample_id_columns(table, request)
+    found = found if id_column is None else list(dict.fromkeys([id_column, *found]))
+    if not found:
+        return replace(table, oriented=True).noting(*_possible_id(table, request))
+    ids = text_array(map(str.strip, table.texts(found[0])))
+    # A column that only names each sample tells no more than the IDs do, unless it is asked for.
+    asked = {*request.aside, *request.include}
+    plain = [j for j in found[:1] if identifiers.is_distinct(ids) and table.names[j] not in asked]
+    plain += [column for column in found if identifiers.is_row_number(table, column)]
+    kept = {table.names[j]: table.texts(j) for j in found if j not in plain}
+    headings = [name or "(unnamed)" for name in table.names[found]]
+    table = replace(
+        table.without(found),
+        oriented=True,
+        ids=ids,
+        sheet={**kept, **table.sheet},
+        spent=tuple(headings),
+    )
+    return table.noting(f"IDs, not features: {listing(headings)}.")
+
+
+def sample_id_columns(table: Table, request: Request) -> list[int]:
+    """The ID columns of a table with samples in rows, the one that the user named first."""
+    spared = {fold(name) for name in (request.label or table.label or "", *request.categorical)}
+    found = identifiers.id_columns(table, guess=request.id is None)
+    found = [j for j in found if not table.names[j] or fold(table.names[j]) not in spared]
+    if request.id in (None, NO_ID):
+        return found
+    named = find_name(request.id, table.names)
+    if not named and request.labels is None:
+        advice = suggestion(request.id, list(table.names))
+        raise StabkitError(f"--id: {table.source} has no column {quoted(request.id)}; {advice}")
+    return list(dict.fromkeys([*named[:1], *found]))
+
+
+def from_columns(table: Table, request: Request, samples: np.ndarray | None = None) -> Table:
+    """Turn a table that has a sample in each column, or in each of the columns `samples`."""
+    stub = name_column(table)
+    if samples is not None and stub in samples:
+        stub = None
+    names = [f"{table.unit} {line}" for line in table.lines[table.rows]]
+    if stub is not None:
+        names = [text.strip() or name for text, name in zip(table.texts(stub), names, strict=True)]
+    margin = [] if stub is None else list(range(stub + 1))
+    symbols = [j for j, name in enumerate(table.names) if SYMBOL_NAME.fullmatch(fold(name))]
+    symbols = [column for column in symbols if column not in margin]
+    turned = table.without(margin + symbols).transpose(names)
+    turned = replace(turned, spent=tuple(table.names))
+    if symbols:
+        turned = replace(turned, symbols=text_array(map(str.strip, table.texts(symbols[0]))))
+    if stub is not None and request.label and find_name(request.label, [table.names[stub]]):
+        turned = replace(turned, ids=None, sheet={request.label: turned.ids})
+        return in_rows(replace(turned, transposed=False), request).noting(_turned(table))
+    return turned.noting(_turned(table))
+
+
+def name_column(table: Table) -> int | None:
+    """The column that would name the features, were they in rows."""
+    if len(table.names) < 2:
+        return None
+    worded = table.take(columns=slice(0, 3)).text_counts() > len(table) / 2
+    if identifiers.is_row_number(table, 0) and worded[1] and not worded[-1]:
+        return 1
+    values = table.vocabulary.resolve(table.column(0))
+    measured = (values % 1 > 0).sum() > len(table) / 2 and len(set(values)) < len(values)
+    return None if measured else 0
+
+
+def _turned(table: Table) -> str:
+    return f"{table.source} has samples in columns and features in rows."
+
+
+def _repeats(texts: np.ndarray) -> float:
+    return 1 - len(set(texts)) / len(texts)
+
+
+def _possible_id(table: Table, request: Request) -> list[str]:
+    """Whole numbers that never repeat, ahead of measurements that are not whole, may be IDs."""
+    if request.id or table.label or len(table.names) < 3:
+        return []
+    first = identifiers.whole_numbers(table, 0)
+    if first is None or len(set(first)) < len(first):
+        return []
+    if any(identifiers.whole_numbers(table, column) is not None for column in (-2, 2)):
+        return []
+    return [f"{quoted(table.names[0])} is a feature but could be an ID; if so, name it in --id."]

@@ -1,0 +1,97 @@
+"""Things about a data set that are no error, but that its owner should hear."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from stabkit import matrix
+from stabkit.dataset import Dataset
+from stabkit.words import counted, fold, is_date, listing, number, quoted
+
+_EVENT_NAME = re.compile(
+    r"(^|[^a-z])(os|dfs|pfs|rfs|dss|efs|dmfs|pfi|event|death|dead|died|vital)($|[^a-z])"
+    r"|surviv|censor|relapse|recurr"
+)
+_EVENT_CLASS = re.compile(r"(\d: ?)?(dead|died|deceased|alive|living|censored|(no )?event)")
+_OUTCOME_NAME = re.compile(r"status|outcome|metasta|progress")
+_TIME_NAME = re.compile(
+    r"(^|[ _.(])(fu|surv|os|dfs|pfs|rfs)?time($|[ _.(])|follow.?up|survival|days.to"
+    r"|^(os|dfs|pfs|rfs)[ _.](days|months|years)"
+)
+_MANY_GRADES = 5
+_FEWEST_FOR_A_COPY = 8  # in fewer samples, a real feature can follow the classes by chance
+
+
+def on_label(data: Dataset, label: str) -> list[str]:
+    return [*_censoring(data, label), *_measure(data, label), *_copies(data)]
+
+
+def on_names(data: Dataset) -> list[str]:
+    notes = []
+    if repeated := _repeated(data.feature_names):
+        notes.append(f"Duplicate feature names are kept as separate features: {listing(repeated)}.")
+    if dates := [name for name in data.feature_names if is_date(name)]:
+        notes.append(
+            f"Feature names that look like dates, as spreadsheets make of genes such as MARCH1: "
+            f"{listing(dates, 30)}. They are kept as they are, since the original is ambiguous."
+        )
+    if repeated := _repeated(data.sample_ids):
+        notes.append(
+            f"Sample IDs that occur more than once: {listing(repeated)}. If these are repeated "
+            "samples of one patient, keep them together with --group."
+        )
+    return notes
+
+
+def _repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1 and name]
+
+
+def _censoring(data: Dataset, label: str) -> list[str]:
+    if len(data.classes) > 3:
+        return []
+    features = [name for name in data.feature_names if _TIME_NAME.search(name.lower())]
+    times = [name for name in data.sheet if _TIME_NAME.search(fold(str(name)))] + features
+    is_event = _EVENT_NAME.search(fold(label)) or any(
+        _EVENT_CLASS.fullmatch(fold(name)) for name in data.classes
+    )
+    is_coded = all(number(name) is not None for name in data.classes)
+    if not is_event and not (times and is_coded and _OUTCOME_NAME.search(fold(label))):
+        return []
+    notes = [
+        f"The label {quoted(label)} looks like a censored outcome. As classes, patients who were "
+        "followed only briefly count as free of the event: compare outcomes at a fixed time, "
+        "or use a survival model."
+    ]
+    if features:
+        notes.append(f"{listing(features)} may give the outcome away; consider --drop.")
+    return notes
+
+
+def _measure(data: Dataset, label: str) -> list[str]:
+    values = [number(name) for name in data.classes]
+    if None in values or len(values) < 3:
+        return []
+    if len(values) < _MANY_GRADES and all(value.is_integer() for value in values if value):
+        return []
+    return [
+        f"The label {quoted(label)} looks like a continuous measure or a scale. Its "
+        f"{counted(len(values), 'value')} are treated as classes with no order."
+    ]
+
+
+def _copies(data: Dataset) -> list[str]:
+    """Features that are the label under another name."""
+    if data.n_samples < _FEWEST_FOR_A_COPY:
+        return []
+    firsts = np.unique(data.codes, return_index=True)[1]
+    by_class = matrix.dense(data.X[firsts])
+    same = np.flatnonzero((np.diff(np.sort(by_class, axis=0), axis=0) > 0).all(axis=0))
+    for row, code in enumerate(data.codes):
+        if not len(same):
+            return []
+        same = same[matrix.dense(data.X[row : row + 1])[0, same] == by_class[code, same]]
+    names = listing(data.feature_names[column] for column in same.tolist())
+    return [f"These features repeat the label exactly: {names}. Consider --drop."] if names else []

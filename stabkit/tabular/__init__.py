@@ -1,0 +1,1 @@
+"""Tables that mix numbers and words, and how their columns become features."""

@@ -1,0 +1,188 @@
+"""Deciding, column by column, what is a number, what a category, and what no feature at all."""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from stabkit import matrix
+from stabkit.errors import StabkitError
+from stabkit.tabular.table import Table
+from stabkit.words import (
+    MISSING,
+    MISSING_AMONG_NUMBERS,
+    counted,
+    fold,
+    is_date,
+    is_dressed_number,
+    levels,
+    listing,
+    number,
+    quoted,
+    spell,
+)
+
+_FEW_LEVELS = 8
+_DECIMAL = re.compile(r"\s*[+-]?\d[\d.,]*[.,]\d+\s*")
+_GENOTYPE = re.compile(r"\s*([a-z])\1\s*", re.I)
+
+
+class Features(NamedTuple):
+    """The matrix of a table whose remaining columns are all features."""
+
+    table: Table
+    X: matrix.Matrix
+    categories: dict[int, tuple[str, ...]]
+
+
+def extract(
+    table: Table, categorical: Collection[str] = (), missing: Collection[str] = ()
+) -> Features:
+    """Turn columns of words into categories, and set aside those of dates and free text."""
+    declared = table.nominal | frozenset(categorical)
+    is_declared = np.array([name in declared for name in table.names], dtype=bool)
+    coded, unfit, merged = {}, [], []
+    for column in np.flatnonzero(is_declared | (table.text_counts() > 0)).tolist():
+        texts = blank_missing(table.texts(column), missing)
+        if not is_declared[column] and _is_numeric(table, column, texts):
+            continue
+        codes, names, spellings = levels(texts, key=_level_key)
+        if is_declared[column] or _is_categorical(table, column, codes, names):
+            coded[table.columns[column]] = (np.where(codes < 0, np.nan, codes), names)
+            merged += [(table.names[column], found) for found in spellings]
+        else:
+            unfit.append(column)
+    table = _note_decisions(table, coded, unfit, merged).set_aside(unfit)
+    if not len(table.names):
+        raise StabkitError(f"{table.source} has no column left to be a feature")
+    columns = np.flatnonzero(np.isin(table.columns, list(coded))).tolist()
+    X = _without_values(table.numbers(), missing)
+    if coded:
+        X = X.copy() if X is table.cells else X
+        X = matrix.set_columns(X, columns, np.column_stack([codes for codes, _ in coded.values()]))
+    return Features(table, X, dict(zip(columns, (n for _, n in coded.values()), strict=True)))
+
+
+def code_numbers(
+    X: matrix.Matrix, columns: list[int]
+) -> tuple[matrix.Matrix, dict[int, tuple[str, ...]]]:
+    """Replace the numbers in `columns` by level codes, copying `X` only if that changes it."""
+    if not columns:
+        return X, {}
+    given = matrix.dense(X[:, columns])
+    coded, categories = np.empty_like(given), {}
+    for index, column in enumerate(columns):
+        codes, categories[column], _ = levels([spell(value) for value in given[:, index]])
+        coded[:, index] = np.where(codes < 0, np.nan, codes)
+    if not np.array_equal(coded, given, equal_nan=True):
+        X = matrix.as_matrix(matrix.set_columns(X.copy(), columns, coded))
+    return X, categories
+
+
+def blank_missing(texts: np.ndarray, missing: Collection[str]) -> np.ndarray:
+    """`texts`, empty wherever they hold one of the user's spellings of missing."""
+    if not missing:
+        return texts
+    gaps = {_meaning(word) for word in missing}
+    return np.where([_meaning(text) in gaps for text in texts], "", texts)
+
+
+def sheet_frame(table: Table) -> pd.DataFrame:
+    """The sheet, with numbers as numbers, one spelling a level, and NaN for missing."""
+    columns = {name: _sheet_column(texts) for name, texts in table.sheet.items()}
+    return pd.DataFrame(columns, index=range(len(table)))
+
+
+def _sheet_column(texts: np.ndarray) -> np.ndarray:
+    values = np.array([number(text) for text in texts], dtype=float)
+    gaps = MISSING | MISSING_AMONG_NUMBERS
+    if not np.isnan(values).all() and all(fold(text) in gaps for text in texts[np.isnan(values)]):
+        keeps_identity = len(set(values)) >= len({text.strip() for text in texts} - gaps)
+        if keeps_identity or np.isnan(values).any():  # patients "1.1" and "1.10" must stay two
+            return values.astype(int) if _are_whole(values) else values
+    codes, names, _ = levels(texts, key=_level_key)
+    return np.array([*names, np.nan], dtype=object)[codes]
+
+
+def _are_whole(values: np.ndarray) -> bool:
+    return bool((np.abs(values) < 2**53).all() and (values == values.round()).all())
+
+
+def _meaning(text: str) -> str | float:
+    value = number(text)
+    return fold(text) if value is None else value
+
+
+def _level_key(text: str) -> str:
+    """Case is a slip of the hand, except in the genotypes AA, Aa and aa."""
+    return text.strip() if _GENOTYPE.fullmatch(text) else fold(text)
+
+
+def _is_numeric(table: Table, column: int, texts: np.ndarray) -> bool:
+    """Whether a column holds only numbers and gaps. Stray words among numbers are refused."""
+    cells = table.column(column)
+    is_word = table.vocabulary.is_text(cells) & (texts != "")
+    if not is_word.any():
+        return True
+    numbers = table.vocabulary.resolve(cells)[texts != ""]
+    numbers = numbers[~np.isnan(numbers)]
+    if len(set(texts[is_word])) > len(set(numbers)) and is_word.sum() > len(numbers):
+        return False
+    row = int(is_word.argmax())
+    word, name = texts[row].strip(), table.names[column]
+    advice = f"if it means missing pass --missing={quoted(word)}"
+    if _DECIMAL.fullmatch(word):
+        advice = "use one decimal mark throughout and name it with --decimal"
+    raise StabkitError(
+        f"{table.place(row, column)}: {quoted(word)} is not a number, unlike other values of "
+        f"{quoted(name)}; correct it, or {advice}, or name the feature in --categorical or --drop"
+    )
+
+
+def _is_categorical(table: Table, column: int, codes: np.ndarray, names: tuple[str, ...]) -> bool:
+    """Whether words are categories, as opposed to IDs, dates or comments."""
+    present = int((codes >= 0).sum())
+    seldom_repeated = len(names) == present > 2 or _FEW_LEVELS < len(names) >= present / 2
+    if sum(map(is_date, names)) > len(names) / 2:
+        return False
+    if sum(map(is_dressed_number, names)) > len(names) / 2 and (
+        seldom_repeated or len(names) > _FEW_LEVELS or any(map(_DECIMAL.fullmatch, names))
+    ):
+        row = int((codes >= 0).argmax())
+        raise StabkitError(
+            f"{table.place(row, column)}: values such as {quoted(names[codes[row]])} are not plain "
+            "numbers; remove units and signs, name the decimal mark with --decimal, "
+            "or name the feature in --categorical or --drop"
+        )
+    return not seldom_repeated
+
+
+def _without_values(X: matrix.Matrix, missing: Collection[str]) -> matrix.Matrix:
+    codes = [value for word in missing if (value := number(word)) is not None]
+    if not codes:
+        return X
+    X = X.copy()
+    values = X.data if matrix.is_sparse(X) else X
+    values[np.isin(values, codes)] = np.nan
+    return X
+
+
+def _note_decisions(
+    table: Table, coded: Mapping, unfit: list[int], merged: list[tuple[str, list[str]]]
+) -> Table:
+    if coded:
+        names = listing(table.names[np.isin(table.columns, list(coded))])
+        table = table.noting(f"Read {counted(len(coded), 'feature')} as categorical: {names}.")
+    if merged:
+        table = table.noting(
+            f"Spellings that differ only in case or spaces are one category in "
+            f"{listing(dict(merged))}, such as {listing(merged[0][1])}."
+        )
+    if unfit:
+        table = table.noting(
+            f"Not features, since they look like IDs, dates or free text: "
+            f"{listing(table.names[unfit])}. Name one in --categorical to use it."
+        )
+    return table
