@@ -73,13 +73,13 @@ class Engine:
                 tasks.append(_Task(name, number, learner, split, keep))
 
         total = len(done) + len(tasks)
-        with self._reporter(", ".join(learners), len(done), total) as report:
-            with closing(self._map(data, tasks)) as finished:
-                for place, summary in finished:
-                    done[place] = summary
-                    if self._cache and place in keys:
-                        self._cache.put(keys[place], summary)
-                    report(len(done), total)
+        reporter = self._reporter(", ".join(learners), len(done), total)
+        with reporter as report, closing(self._map(data, tasks)) as finished:
+            for place, summary in finished:
+                done[place] = summary
+                if self._cache and place in keys:
+                    self._cache.put(keys[place], summary)
+                report(len(done), total)
         return {name: [done[name, number] for number in range(len(splits))] for name in learners}
 
     def require_memory(

@@ -1,7 +1,7 @@
 """The kernel as a scikit-learn classifier."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any, Self
@@ -112,7 +112,7 @@ class ForestClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return self._forest.shares(validate_data(self, X, reset=False, **_INPUT))
 
-    def staged_predict_proba(self, X: Any, sizes: Sequence[int]) -> np.ndarray:
+    def staged_predict_proba(self, X: Any, sizes: Iterable[int]) -> np.ndarray:
         """(sizes, rows, classes): `predict_proba` by the first trees alone, for each size."""
         check_is_fitted(self)
         X, most = validate_data(self, X, reset=False, **_INPUT), len(self._forest.roots)

@@ -74,10 +74,7 @@ class RankedMatrix:
             gappy, place = np.unique(features, return_inverse=True)
             ranks = ranks.copy()
             ranks[features, rows] = self.typical_ranks(gappy, train)[place]
-        if not tiled:
-            tiles = _tile(ranks[:0])
-        else:
-            tiles = _tile(ranks) if len(rows) else self._tiles
+        tiles = self._tiles if tiled and not len(rows) else _tile(ranks if tiled else ranks[:0])
         tag_bits = _tag_bits(self.n_classes)
         return Columns(ranks, tiles, self.values, self.starts, self.unordered, tag_bits)
 

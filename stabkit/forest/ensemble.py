@@ -107,7 +107,7 @@ class Forest:
         self.size = 0
 
     def grow(self, first: int, stop: int) -> Tree:
-        """Add the trees numbered `first` to `stop` - 1. The last is returned, until the next call."""
+        """Add new trees `first` to `stop` - 1, and lend the last until the next call."""
         arguments = (self._work, self._columns, self._sampling, self._task, self._tally)
         n_nodes = _grow(*arguments, first, stop)
         self.size += stop - first

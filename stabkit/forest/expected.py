@@ -6,11 +6,10 @@ It watches the ordinary tree grow and changes nothing in it. Its mean is that of
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from stabkit.forest.bootstrap import Bag
 from stabkit.forest.columns import WEIGHT_BITS, Columns
-from stabkit.forest.compiled import routine, step
+from stabkit.forest.compiled import njit, routine, step
 from stabkit.forest.lanes import WIDTH, floats, integers, load, store, where
 from stabkit.forest.scan import NO_CUT, Mix, Scan, count_orderings, score_block, take_block
 
@@ -151,7 +150,7 @@ def _tally(
         left = left + weight
     for entry in range(n_drawn, len(tags)):
         if label < 0 or tags[entry] >> WEIGHT_BITS == label:
-            rank = integers(load(scan.keys, entry))
+            rank = integers(load(scan.out_ranks, entry))
             out_left = out_left + where(rank <= low, one, 0)
             out_right = out_right + where(rank >= high, one, 0)
     return left, out_left, out_right

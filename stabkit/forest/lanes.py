@@ -11,9 +11,13 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic as _intrinsic
+from numba.extending import models, overload, register_model
 
 WIDTH = 16
+
+intrinsic: Any = _intrinsic  # its own annotations count the typing context as an argument
+_INLINED: Any = {"forceinline": True, "no_cpython_wrapper": True}
 
 
 class Lanes(types.Type):
@@ -120,7 +124,7 @@ def _define(symbol: Any, instruction: Callable[..., Any], compares: bool = False
 
         return (Lanes(types.boolean) if compares else left)(left, right), emit
 
-    @overload(symbol, jit_options={"forceinline": True, "no_cpython_wrapper": True})
+    @overload(symbol, jit_options=_INLINED)
     def for_lanes(left, right):  # type: ignore[no-untyped-def]  # numba compares the signatures
         return (lambda left, right: apply(left, right)) if isinstance(left, Lanes) else None
 

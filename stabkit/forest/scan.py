@@ -11,8 +11,9 @@ import numpy as np
 from stabkit.forest.bootstrap import MOST_WEIGHT, Bag
 from stabkit.forest.categories import POSITIONS, order_levels
 from stabkit.forest.columns import WEIGHT_BITS, Columns
-from stabkit.forest.compiled import routine, step
+from stabkit.forest.compiled import step
 from stabkit.forest.lanes import WIDTH, floats, integers, load, store, where
+from stabkit.forest.sorting import padded, sort_lanes
 
 NO_CUT = -1.0  # the score between equal values
 
@@ -24,6 +25,7 @@ class Scan(NamedTuple):
     present: np.ndarray  # the classes that have some
     features: np.ndarray  # (WIDTH) the feature in each lane
     keys: np.ndarray  # (entries, WIDTH)
+    out_ranks: np.ndarray  # (entries, WIDTH) of the out-of-bag entries, if the bag carries them
     scores: np.ndarray  # (entries, WIDTH) gain times node weight, for a cut after each entry
     best: np.ndarray  # (WIDTH) the highest score in each lane
     left: np.ndarray  # (classes, WIDTH) weight up to the cut
@@ -43,7 +45,8 @@ def empty_scan(n_entries: int, n_classes: int, most_levels: int, key_type: np.dt
         class_weights=np.zeros(n_classes, np.int64),
         present=np.zeros(n_classes, np.int64),
         features=np.zeros(WIDTH, np.uint32),
-        keys=_aligned(n_entries, key_type),
+        keys=_aligned(padded(n_entries), key_type),
+        out_ranks=_aligned(n_entries, key_type),
         scores=_aligned(n_entries, np.dtype(np.float32)),
         best=np.zeros(WIDTH, np.float32),
         left=_aligned(n_classes, np.dtype(np.float32)),
@@ -113,8 +116,13 @@ def score_block(
                     scan.keys[entry, lane] = max(scan.levels[POSITIONS, column[rows[entry]]], 0)
     for entry in range(n_drawn):
         store(scan.keys, entry, load(scan.keys, entry) << columns.tag_bits | tags[entry])
-    _sort(scan.keys, n_drawn)
-    _sweep(scan, n_drawn, mix, columns.tag_bits)
+    for entry in range(n_drawn, len(rows)):
+        store(scan.out_ranks, entry, load(scan.keys, entry))
+    sort_lanes(scan.keys, n_drawn)
+    if mix.n_present == 2:  # as a constant, this compiles to a much tighter loop
+        _sweep(scan, n_drawn, Mix(mix.weight, 2), columns.tag_bits)
+    else:
+        _sweep(scan, n_drawn, mix, columns.tag_bits)
 
 
 @step
@@ -123,34 +131,6 @@ def _gather(keys: np.ndarray, ranks: np.ndarray, features: np.ndarray, rows: np.
         column = ranks[features[lane]]
         for entry in range(len(rows)):
             keys[entry, lane] = column[rows[entry]]
-
-
-@routine
-def _sort(keys: np.ndarray, count: int) -> None:
-    """Batcher's merge exchange (Knuth, The Art of Computer Programming, algorithm 5.2.2M)."""
-    top = 1
-    while 2 * top < count:
-        top *= 2
-    bit = top
-    while bit > 0:
-        _exchange(keys, count, bit, 0, bit)
-        reach = top
-        while reach > bit:
-            _exchange(keys, count, bit, bit, reach - bit)
-            reach //= 2
-        bit //= 2
-
-
-@step
-def _exchange(keys: np.ndarray, count: int, bit: int, wanted: int, distance: int) -> None:
-    """Order the rows i and i + distance, for every i with `i & bit == wanted`."""
-    pair, first = 0, wanted
-    while first + distance < count:
-        one, other = load(keys, first), load(keys, first + distance)
-        store(keys, first, where(one < other, one, other))
-        store(keys, first + distance, where(one > other, one, other))
-        pair += 1
-        first = pair + (pair & -bit) + wanted
 
 
 @step

@@ -74,7 +74,7 @@ def _draw_features(features: np.ndarray, offered: np.ndarray, seed: np.uint64, n
 
 
 @step
-def _is_pure(scan: Scan, mix: Mix, score: float) -> bool:
+def _is_pure(scan: Scan, mix: Mix, score: float) -> Any:
     if mix.n_present > 2:
         return False
     product = np.float32(scan.class_weights[scan.present[0]] * scan.class_weights[scan.present[1]])

@@ -1,4 +1,4 @@
-"""A user's scikit-learn transformer in front of a learner, refitted on each split's training rows."""
+"""A user's scikit-learn transformer in front of a learner, refitted inside each split."""
 
 import pkgutil
 import runpy

@@ -19,7 +19,7 @@ _ranking = threading.Lock()
 
 
 class TreeLearner(Learner):
-    """One pass to the largest size gives every smaller one. `detailed` adds shares and variances."""
+    """One pass gives every size. `detailed` adds shares and variances."""
 
     def __init__(
         self,

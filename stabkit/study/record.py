@@ -71,7 +71,7 @@ class Record:
         )
 
     def stability(self, kind: int, place: int, s: int, short: bool = False) -> Estimate:
-        """Agreement between the splits' top `s`; if `short`, without the places filled at random."""
+        """Agreement between the splits' top `s`; if `short`, less the places filled at random."""
         lists = self.rankings[kind, place, :, :s]
         if short:
             lists = [row[:n] for row, n in zip(lists, self.chosen[kind, place], strict=True)]  # type: ignore[assignment]
