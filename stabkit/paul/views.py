@@ -50,8 +50,9 @@ def first_importance(table: pd.DataFrame) -> pd.DataFrame:
 
 def _leaders(study: Study, top: int, method: str, trees: int) -> pd.DataFrame:
     lists = study.selections(top, method, study.importances(method)[0], trees)
-    columns, counts = np.unique(lists, return_counts=True)
-    best = np.argsort(-counts, kind="stable")[:_LEADERS]
-    names = [study.feature_names[column] for column in columns[best]]
+    counts = np.bincount(lists.ravel())
+    places = np.bincount(lists.ravel(), weights=np.tile(np.arange(top), len(lists)))
+    best = np.lexsort((places, -counts))[: min(_LEADERS, np.count_nonzero(counts))]
+    names = [study.feature_names[column] for column in best]
     choice = {"trees": trees, "top": top, "method": method}
     return pd.DataFrame({**choice, "feature": names, "frequency": counts[best] / len(lists)})

@@ -15,7 +15,7 @@ def named(table: pd.DataFrame) -> pd.DataFrame:
 def settling_points(settled: pd.DataFrame) -> pd.DataFrame:
     """A column for each measure, holding "200", or "≥ 2,000" for a curve that is still rising."""
     keys = [name for name in ("dataset", "method") if name in settled]
-    rising = settled["reached"].map({True: "", False: "≥ "})
+    rising = settled["reached"].map({True: "", False: "≥\N{NO-BREAK SPACE}"})
     points = settled.assign(point=rising + settled["trees"].map("{:,}".format))
     wide = points.pivot_table("point", keys, "measure", aggfunc="first", sort=False)
     return named(wide.rename_axis(columns=None).reset_index())

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -48,33 +47,26 @@ def curves_by_dataset(table: pd.DataFrame, settled: pd.DataFrame) -> Figure:
     )
     for row, name in zip(axes, names, strict=True):
         _draw_row(row, table[table["dataset"] == name], settled[settled["dataset"] == name])
-        for panel, measure in zip(row, MEASURES, strict=True):
-            panel.set_title(style.label(name))
-            panel.label_outer(remove_inner_ticks=False)
-            panel.tick_params(labelleft=True)
-            panel.set_ylabel(_AXES[measure])
+        row[0].set_title(style.label(name), fontweight="bold")
+    for panel in axes[:-1].flat:
+        panel.set_xlabel("")
     style.legend(figure, columns=5)
     return figure
 
 
 @style.styled
-def settling(settled: pd.DataFrame) -> Figure:
-    """Where each measure settles: a panel for each data set, a line for each method."""
-    names = settled["dataset"].unique()
-    figure, axes = style.panels(1, len(names), height=3.4, sharey=True)
-    for panel, name in zip(axes[0], names, strict=True):
-        methods = settled[settled["dataset"] == name].groupby("method", sort=False)
-        for shift, (method, rows) in zip(np.linspace(-0.12, 0.12, 4), methods, strict=False):
-            rows = rows.set_index("measure").loc[list(MEASURES)]
-            places, rising = np.arange(len(MEASURES)) + shift, ~rows["reached"].to_numpy(bool)
-            look = style.look(method) | {"markersize": 5}
-            panel.plot(places, rows["trees"], label=style.label(method), **look)
-            panel.plot(places[rising], rows["trees"][rising], ls="", mfc="white", **look)
+def overview(table: pd.DataFrame, settled: pd.DataFrame) -> Figure:
+    """One method's three curves on a common scale, a panel for each data set."""
+    groups = table.groupby("dataset", sort=False)
+    figure, axes = _side_by_side(len(groups))
+    for panel, (name, rows) in zip(axes, groups, strict=True):
+        colour = style.colour(rows["method"].iloc[0])
+        for measure, dashes in zip(MEASURES, ("--", ":", "-"), strict=True):
+            _line(panel, rows, measure, style.label(measure), color=colour, linestyle=dashes)
+        for measure in MEASURES:
+            _ring(panel, rows, settled, measure)
         panel.set_title(style.label(name))
-        panel.set_xticks(range(len(MEASURES)), ["BCR", "Predic-\ntions", "Selec-\ntion"])
-        panel.set_xlim(-0.4, len(MEASURES) - 0.6)
-        style.log_scale(panel, "y")
-    axes[0, 0].set_ylabel("Trees needed to settle, T")
+    axes[0].set(ylabel="Value of the measure", ylim=(-0.05, 1.05))
     style.legend(figure)
     return figure
 
@@ -83,16 +75,14 @@ def settling(settled: pd.DataFrame) -> Figure:
 def with_references(table: pd.DataFrame, references: pd.DataFrame, by: str) -> Figure:
     """Selection stability beside its two references, a panel for each value of the column `by`."""
     groups = table.merge(references).groupby(by, sort=False)
-    width = min(style.WIDTH, 3.5 + 2.5 * len(groups))
-    figure, axes = style.panels(1, len(groups), height=3.3, width=width, sharey=True)
-    for panel, (name, rows) in zip(axes[0], groups, strict=True):
+    figure, axes = _side_by_side(len(groups))
+    for panel, (name, rows) in zip(axes, groups, strict=True):
         method = rows["method"].iloc[0]
         _line(panel, rows, "shuffled", "Shuffled labels", color=style.GREY, linestyle="--")
         _line(panel, rows, "replication", "Disjoint halves", color=style.INK, linestyle=":")
         _line(panel, rows, "selection_stability", style.label(method), **style.look(method))
         panel.set_title(style.label(name))
-        style.log_axis(panel, most_ticks=6 if len(groups) < 3 else 2)
-    axes[0, 0].set(ylabel=_AXES["selection_stability"], ylim=(-0.05, 1))
+    axes[0].set(ylabel=_AXES["selection_stability"], ylim=(-0.05, 1))
     style.legend(figure, columns=6)
     return figure
 
@@ -101,23 +91,27 @@ def with_references(table: pd.DataFrame, references: pd.DataFrame, by: str) -> F
 def frequencies(features: pd.DataFrame, methods: Sequence[str], most: int = 20) -> Figure:
     """How often each method chooses the features that the first of `methods` chooses most."""
     leaders = features[features["method"] == methods[0]].head(most)
-    figure, axes = style.panels(height=1.3 + 0.2 * len(leaders), width=7)
-    panel = axes[0, 0]
-    for shift, method in zip(np.linspace(-0.2, 0.2, 4), methods, strict=False):
+    height, width = 1 + 0.18 * len(leaders), min(style.WIDTH, 3.5 + 2 * len(methods))
+    figure, axes = style.panels(1, len(methods), height, width, sharex=True, sharey=True)
+    for panel, method in zip(axes[0], methods, strict=True):
         shares = features[features["method"] == method].set_index("column")["frequency"]
-        panel.plot(
-            shares.reindex(leaders["column"], fill_value=0),
-            np.arange(len(leaders)) + shift,
-            label=style.label(method),
-            linestyle="",
-            markersize=4.5,
-            **style.look(method),
-        )
-    panel.set_yticks(range(len(leaders)), [_shortened(name) for name in leaders["feature"]])
-    panel.set(xlim=(-0.02, 1.02), ylim=(len(leaders) - 0.4, -0.6), ylabel="Feature")
-    panel.set_xlabel("Share of splits whose list holds the feature")
-    style.legend(figure)
+        bars = shares.reindex(leaders["column"], fill_value=0)
+        panel.barh(range(len(leaders)), bars, height=0.7, color=style.colour(method))
+        panel.set(title=style.label(method), xlabel="Share of splits", xlim=(0, 1.04))
+        panel.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
+        panel.grid(axis="y", visible=False)
+    axes[0, 0].set_yticks(range(len(leaders)), [_shortened(name) for name in leaders["feature"]])
+    axes[0, 0].set(ylim=(len(leaders) - 0.4, -0.6), ylabel="Feature")
     return figure
+
+
+def _side_by_side(count: int) -> tuple[Figure, Sequence[Axes]]:
+    """Panels that share a logarithmic T axis, and their y axis."""
+    width = min(style.WIDTH, 4.5 + 2 * count)
+    figure, axes = style.panels(1, count, height=3.3, width=width, sharex=True, sharey=True)
+    for panel in axes[0]:
+        style.log_axis(panel, most_ticks=6 if count < 3 else 2)
+    return figure, axes[0]
 
 
 def _draw_row(
@@ -131,8 +125,7 @@ def _draw_row(
             look = style.look(method) | {"alpha": 1 if chosen in (None, method) else 0.25}
             _line(panel, rows, measure, style.label(method), band=chosen in (None, method), **look)
         if settled is not None:
-            points = table.merge(settled[(settled["measure"] == measure) & settled["reached"]])
-            panel.plot(points["trees"], points[measure], label="Settled", **_RING)
+            _ring(panel, table, settled, measure)
         panel.set_ylabel(_AXES[measure])
         style.log_axis(panel)
     row[-1].set_ylim(-0.05, 1)
@@ -145,6 +138,11 @@ def _line(
     if band:
         low, high = rows[f"{column}_low"], rows[f"{column}_high"]
         panel.fill_between(rows["trees"], low, high, color=line.get_color(), alpha=0.13, lw=0)
+
+
+def _ring(panel: Axes, table: pd.DataFrame, settled: pd.DataFrame, measure: str) -> None:
+    points = table.merge(settled[(settled["measure"] == measure) & settled["reached"]])
+    panel.plot(points["trees"], points[measure], label="Settled", **_RING)
 
 
 def _shortened(name: str) -> str:

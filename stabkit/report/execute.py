@@ -92,6 +92,7 @@ def _papermill(notebook: Any, chapter: Chapter) -> Any:
             None,
             dict(chapter.parameters),
             kernel_name="python3",
+            language="python",
             kernel_manager_class=OwnKernel,
             on_cell_execute=note_place,
             progress_bar=sys.stderr.isatty() and {"desc": chapter.name, "leave": False},

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from stabkit.errors import StabkitError
+from stabkit.files import require_folder
 
 MANIFEST = "manifest.json"
 
@@ -36,9 +37,7 @@ def foreign(folder: Path, names: Iterable[str]) -> list[str]:
 
 def require_room(folder: Path, names: Iterable[str]) -> None:
     """Refuse a folder in which writing `names` would destroy something of the user's."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not nearest.is_dir():
-        raise StabkitError(f"{nearest} is a file, not a folder; choose another --out")
+    require_folder(folder)
     for name in foreign(folder, names):
         raise StabkitError(
             f"{folder / name} is not from a stabkit report, and would be overwritten; "

@@ -11,12 +11,14 @@ import mistune
 import pandas as pd
 
 _MARKDOWN = mistune.create_markdown(escape=True, plugins=["table"])
-_SPECIAL = re.compile(r"[\\`*_\[\]<>&$|~#!]|^[-+=]|(?<=\d)[.)](?!\S)")
+_SPECIAL = re.compile(r"[\\`*_\[\]<>&$|~#!]|^[-+=]")
+_ITEM_NUMBER = re.compile(r"^(\d+)([.)](?!\S))")
 
 
 def literal(text: str) -> str:
     """Markdown that shows `text` as typed, on one line."""
-    return _SPECIAL.sub(r"\\\g<0>", " ".join(text.splitlines()))
+    escaped = _SPECIAL.sub(r"\\\g<0>", " ".join(text.splitlines()))
+    return _ITEM_NUMBER.sub(r"\1\\\2", escaped)
 
 
 class _LiteralFormatter(Formatter):

@@ -1,5 +1,6 @@
 """Bind the pages into one publication: HTML, a Markdown summary, figures and tables."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -57,13 +58,18 @@ def _templates() -> jinja2.Environment:
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     templates.filters.update(
-        markdown=lambda text: Markup(markup.to_html(text)),
-        inline=lambda text: Markup(markup.inline_html(text)),
+        markdown=lambda text: Markup(markup.to_html(_tied(text))),
+        inline=lambda text: Markup(markup.inline_html(_tied(text))),
         python=lambda code: Markup(highlight(code, PythonLexer(), HtmlFormatter(nowrap=True))),
         literal=markup.literal,
         tally=_tally,
     )
     return templates
+
+
+def _tied(text: str) -> str:
+    """Keep "T = 200" on one line."""
+    return re.sub(r"\b([KTps]) = (?=\d)", "\\1\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}", text)
 
 
 def _tally(claims: Sequence[Mapping[str, str]]) -> str:

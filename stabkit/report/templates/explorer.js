@@ -45,7 +45,7 @@ function linearTicks(values) {
   const high = Math.max(...values, low + 0.01);
   const power = 10 ** Math.floor(Math.log10((high - low) / 5));
   const step = power * [1, 2, 5, 10].find((factor) => (high - low) / (power * factor) <= 5);
-  const first = Math.floor(low / step);
+  const first = Math.floor(low / step + 0.05); // a value just under a tick earns no new one
   const count = Math.ceil(high / step) - first + 1;
   return Array.from({ length: count }, (_, i) => Number(((first + i) * step).toPrecision(6)));
 }

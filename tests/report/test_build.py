@@ -1,0 +1,144 @@
+"""The builder, on a tiny notebook of its own."""
+
+import json
+import sys
+from unittest.mock import Mock
+
+import nbformat
+import pandas as pd
+import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+
+from stabkit import StabkitError
+from stabkit.report import execute, folder, notebooks
+from stabkit.report.build import build
+from stabkit.report.plan import Chapter, Plan
+
+RESULTS = """
+import sys
+import pandas as pd
+from stabkit.plots import style
+from stabkit.report import page
+
+page.finding("The label is {label}.", label=label)
+page.figure(style.panels()[0], "empty", "Nothing to see.", main=True)
+page.table(pd.DataFrame({"text": [dataset, label, sys.prefix, "=1+1"]}), "echo", "As given.")
+page.claims(pd.DataFrame([{"claim": "<b>1</b>", "ours": "2", "verdict": "partly"}]), "Nobody")
+"""
+CELLS = [
+    new_markdown_cell("# Echo\n\nIt repeats its parameters."),
+    new_code_cell("dataset = None\nlabel = 'x'\nseed = 7", metadata={"tags": ["parameters"]}),
+    new_code_cell("raise RuntimeError('no widgets here')", metadata={"tags": ["notebook-only"]}),
+    new_code_cell("import os\nif label == 'die':\n    os._exit(1)\n1 / len(label)"),
+    new_code_cell(RESULTS),
+]
+
+
+def plan(**parameters):
+    return Plan("quick", [Chapter("echo", "echo", "Part", parameters)])
+
+
+def snapshot(path):
+    return {file: file.read_bytes() for file in path.rglob("*") if file.is_file()}
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """A user's folder with an awkward name, whose "python3" kernel is another environment's."""
+    home = tmp_path_factory.mktemp("home") / 'Zoë\'s "data" {1} $HOME'
+    kernel = home / "jupyter" / "kernels" / "python3"
+    kernel.mkdir(parents=True)
+    (kernel / "kernel.json").write_text('{"argv": ["false"], "language": "python"}')
+    (home / "pandas.py").write_text("raise ImportError('a file of the user, not the library')")
+    (home / "mine.csv").write_text("1")
+    nbformat.write(new_notebook(cells=CELLS), home / "echo.ipynb")
+    return home
+
+
+@pytest.fixture(autouse=True)
+def at_home(home, monkeypatch):
+    monkeypatch.setattr(notebooks, "folder", lambda: home)
+    monkeypatch.setenv("JUPYTER_PATH", str(home / "jupyter"))
+    monkeypatch.setenv("STABKIT_CACHE", str(home / "cache"))
+    monkeypatch.chdir(home)
+
+
+@pytest.fixture
+def usual(home):
+    return plan(dataset=str(home / "mine.csv"), label="01")
+
+
+@pytest.fixture
+def out(home, usual):
+    return build(usual, home / "the report").parent
+
+
+def test_parameters_pass_unharmed_to_a_kernel_of_the_callers_environment(home, out):
+    echoed = pd.read_csv(out / "tables" / "echo-echo.csv", dtype=str)["text"].tolist()
+    assert echoed == [str(home / "mine.csv"), "01", sys.prefix, "'=1+1"]
+
+
+def test_the_first_page_and_the_summary_have_the_findings_a_figure_and_the_claims(out):
+    for name in ("index.html", "README.md"):
+        text = (out / name).read_text()
+        assert "The label is 01." in text
+        assert "figures/echo-empty.svg" in text
+        assert "“partly” for 1" in text
+        assert "<b>1</b>" not in text
+
+
+def test_a_chapter_numbers_its_figures_and_folds_its_code(out):
+    text = (out / "echo.html").read_text()
+    assert "Figure 1.1" in text
+    assert "Table 1.2" in text
+    assert text.count('<details class="code">') == 1
+
+
+def test_the_manifest_has_every_file_and_the_default_seed(out):
+    manifest = json.loads((out / "manifest.json").read_text())
+    written = {str(path.relative_to(out)): folder.digest(b) for path, b in snapshot(out).items()}
+    del written["manifest.json"]
+    assert manifest["files"] == written
+    assert manifest["chapters"][0]["parameters"]["seed"] == 7
+    assert manifest["versions"]["pandas"] == pd.__version__
+
+
+@pytest.mark.parametrize(("label", "cause"), [("", "ZeroDivisionError"), ("die", "kernel died")])
+def test_a_failure_names_notebook_and_cell_and_leaves_the_last_report(out, label, cause):
+    before = snapshot(out)
+    with pytest.raises(StabkitError, match=f"^echo.ipynb, cell 4: .*{cause}"):
+        build(plan(label=label), out)
+    assert snapshot(out) == before
+
+
+def test_a_readme_of_the_users_is_kept(usual, tmp_path):
+    (tmp_path / "README.md").write_text("mine")
+    build(usual, tmp_path)
+    assert (tmp_path / "README.md").read_text() == "mine"
+    assert "The label is 01." in (tmp_path / "summary.md").read_text()
+
+
+class TestASecondReport:
+    @pytest.fixture
+    def kernel(self, out, monkeypatch):
+        run = Mock(side_effect=StabkitError("ran again"))
+        monkeypatch.setattr(execute, "run", run)
+        return run
+
+    def test_starts_no_kernel(self, usual, out, kernel):
+        build(usual, out)
+        kernel.assert_not_called()
+
+    def test_runs_again_without_the_cache(self, usual, out, kernel):
+        with pytest.raises(StabkitError, match="ran again"):
+            build(usual, out, cache=False)
+
+    @pytest.mark.parametrize("changed", ["mine.csv", "echo.ipynb", "cache/chapters/*"])
+    def test_runs_again_after_a_change_or_damage(self, home, usual, out, kernel, changed):
+        originals = {path: path.read_bytes() for path in home.glob(changed)}
+        for path, content in originals.items():
+            path.write_bytes(content + b" ")
+        with pytest.raises(StabkitError, match="ran again"):
+            build(usual, out)
+        for path, content in originals.items():
+            path.write_bytes(content)
