@@ -88,6 +88,18 @@ class Bench:
         self.store = Store(options.flag("cache", cache))
         self.holdout = folds.holdout(self.data, self.group, self.seed)
 
+    def like(self, data: Dataset) -> "Bench":
+        """A bench with the same settings for other data."""
+        return Bench(
+            data,
+            effort=self.preset.effort,
+            sizes=self.sizes,
+            group=self.group,
+            seed=self.seed,
+            jobs=self.jobs,
+            cache=self.store.disk is not None,
+        )
+
     def size(self, features: str) -> int:
         """How many features a set holds."""
         return self.sizes[options.choice("feature set", features, FEATURES) in SMALL_FEATURES]

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit, logit
 from scipy.stats import rankdata
 
-_Z = 1.959964
+from stabkit.metrics import Z95
 
 
 def balanced_error(positive: np.ndarray, decisions: np.ndarray) -> np.ndarray:
@@ -23,8 +23,8 @@ def _ber_interval(positive: np.ndarray, decisions: np.ndarray) -> dict[str, floa
     wrong = (decisions > 0) != positive
     rows = np.array([positive.sum(), (~positive).sum()])
     rates = np.array([wrong[positive].mean(), wrong[~positive].mean()])
-    centres = (rows * rates + _Z**2 / 2) / (rows + _Z**2)
-    reaches = _Z * np.sqrt(rows * rates * (1 - rates) + _Z**2 / 4) / (rows + _Z**2)
+    centres = (rows * rates + Z95**2 / 2) / (rows + Z95**2)
+    reaches = Z95 * np.sqrt(rows * rates * (1 - rates) + Z95**2 / 4) / (rows + Z95**2)
     ber = float(balanced_error(positive, decisions))
     return {
         "ber": ber,
@@ -42,5 +42,5 @@ def _auc_interval(positive: np.ndarray, decisions: np.ndarray) -> dict[str, floa
     if auc in (0, 1) or min(map(len, outranked)) < 2:
         return {"auc": auc, "auc_low": np.nan, "auc_high": np.nan}
     error = np.sqrt(sum(shares.var(ddof=1) / len(shares) for shares in outranked))
-    low, high = expit(logit(auc) + np.array([-_Z, _Z]) * error / (auc * (1 - auc)))
+    low, high = expit(logit(auc) + np.array([-Z95, Z95]) * error / (auc * (1 - auc)))
     return {"auc": auc, "auc_low": float(low), "auc_high": float(high)}

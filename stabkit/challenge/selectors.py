@@ -94,7 +94,10 @@ class ARDSelector(_TopSelector):
 
 
 class ForestSelector(_TopSelector):
-    """The features with the most expected credit in a forest, which also sees interactions."""
+    """The features with the most expected credit in a forest, which also sees interactions.
+
+    Each tree draws the classes equally, as balanced error weighs them.
+    """
 
     def __init__(self, k: int = 300, *, n_estimators: int = 50, random_state: Any = None) -> None:
         self.k = k
@@ -104,6 +107,6 @@ class ForestSelector(_TopSelector):
     def _scores(self, X: Any, positive: np.ndarray) -> np.ndarray:
         seed = whole_seed(self.random_state)
         forest = stabkit.ForestClassifier(
-            self.n_estimators, importance="expected", n_jobs=1, random_state=seed
+            self.n_estimators, importance="expected", balance=True, n_jobs=1, random_state=seed
         )
         return np.asarray(forest.fit(X, positive).feature_importances_)

@@ -1,20 +1,14 @@
 """Finished selections and fits, kept so that a long study resumes and its tables share them."""
 
-import hashlib
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
-from stabkit.files import cache_folder, replacing
+from stabkit.engine.cache import Cache, digest
+from stabkit.files import cache_folder
 
 VERSION = 1  # raise it whenever the same settings and seed would give another result
-
-# A zip file checks its own bytes, and reports damage in any of these ways.
-_DAMAGE = (OSError, ValueError, KeyError, EOFError, RuntimeError, TypeError, BadZipFile)
 
 Arrays = dict[str, np.ndarray]
 
@@ -23,24 +17,18 @@ class Store:
     """Named arrays by key: in memory, and with `on_disk` in the cache folder too."""
 
     def __init__(self, on_disk: bool) -> None:
-        self.folder = cache_folder() / "challenge" if on_disk else None
+        self.disk = Cache(cache_folder() / "challenge") if on_disk else None
         self.memory: dict[str, Arrays] = {}
 
     def remember(self, parts: tuple[Any, ...], compute: Callable[[], Arrays]) -> Arrays:
-        """What `compute` returns. `parts` are all that it depends on: arrays, or plain values."""
-        words = [part.tolist() if isinstance(part, np.ndarray) else part for part in parts]
-        key = hashlib.sha256(repr((VERSION, words)).encode()).hexdigest()[:32]
-        if key not in self.memory:
-            path = self.folder and self.folder / f"{key}.npz"
-            self.memory[key] = _read_or_compute(path, compute) if path else compute()
-        return self.memory[key]
-
-
-def _read_or_compute(path: Path, compute: Callable[[], Arrays]) -> Arrays:
-    with suppress(*_DAMAGE), path.open("rb") as file, np.load(file) as saved:
-        return {name: saved[name] for name in saved["names"].tolist()}
-    arrays = compute()
-    # A full or read-only cache only costs time.
-    with suppress(OSError), replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, names=list(arrays), **arrays)
-    return arrays
+        """What `compute` returns. `parts` are all that it depends on, as `digest` takes them."""
+        key = digest(VERSION, *parts)
+        if key in self.memory:
+            return self.memory[key]
+        if self.disk and (saved := self.disk.get(key)):
+            arrays = dict(zip(saved[0].tolist(), saved[1:], strict=True))
+        else:
+            arrays = compute()
+            if self.disk:
+                self.disk.put(key, [np.array(list(arrays)), *arrays.values()])
+        return self.memory.setdefault(key, arrays)

@@ -1,0 +1,72 @@
+"""Findings whose words depend on how the results fell."""
+
+import pandas as pd
+
+from stabkit.plots.style import label
+from stabkit.report.markup import listed
+
+
+def what_matters(effects: pd.DataFrame) -> str:
+    """Where the model moves BER more than the selection does, from `tables.effects`."""
+    gaps = effects.set_index("dataset")
+    clear = gaps[["model_gap", "features_gap"]].max(axis=1) > gaps["noise"]
+    model = gaps["model_gap"] > gaps["features_gap"]
+    cases = {
+        "the choice of model moves the error most on {}": clear & model,
+        "the choice of features moves it most on {}": clear & ~model,
+        "on {} neither moves it by more than the noise of the scored rows": ~clear,
+    }
+    parts = (text.format(_names(gaps[on])) for text, on in cases.items() if on.any())
+    return "; ".join(parts)
+
+
+def convergence(chains: pd.DataFrame) -> str:
+    """Whether the chains of `tables.chains` have converged, and what follows if they have not."""
+    failed = int((~chains["converged"]).sum())
+    if not failed:
+        return f"The chains have converged in all {len(chains)} Bayesian fits."
+    return (
+        f"The chains have not converged in {failed} of {len(chains)} Bayesian fits. Their errors "
+        "are fair measurements of these runs, but the draws are not yet the posterior, and the "
+        "ranking by relevance will change with the seed."
+    )
+
+
+def real_features(relevances: pd.DataFrame, kept: int) -> str:
+    """How ARD ranks the features that are known to be real, from `study.relevances`."""
+    if relevances["real"].isna().any():
+        return "Nobody knows which of these features are real."
+    real = relevances["real"].astype(bool)
+    return (
+        f"SEL holds {real.sum()} real features. ARD ranks {real.cummin().sum()} of them above all "
+        f"the noise, and RED's {kept} places take {real[:kept].sum()}."
+    )
+
+
+def sampler_or_prior(steps: pd.DataFrame) -> str:
+    """The mean gains of `tables.sampler_or_prior`, and where ARD helps."""
+    gains = steps.groupby("dataset", sort=False)[["sampler_gain", "prior_gain"]].mean()
+    sampler, prior = gains.mean()
+    return (
+        f"Sampling the 20-8 network instead of bagging it {_change(sampler)} on average, and "
+        f"adding the ARD prior {_change(prior)}. The data sets on which ARD helps: "
+        f"{_names(gains[gains['prior_gain'] > 0])}."
+    )
+
+
+def kuncheva(lists: pd.DataFrame) -> str:
+    """Each selector's index on each data set, from `stability.selection_stability`."""
+    names = {"sel": "the t-test", "red": "ARD", "forest": "the forest"}
+    return "; ".join(
+        listed(f"{row.kuncheva:.2f} for {names[row.features]}" for row in rows.itertuples())
+        + f" on {label(dataset)}"
+        for dataset, rows in lists.groupby("dataset", sort=False)
+    )
+
+
+def _change(gain: float) -> str:
+    return f"{'lowers' if gain >= 0 else 'raises'} BER by {abs(gain):.1f} points"
+
+
+def _names(by_dataset: pd.DataFrame) -> str:
+    return listed(map(label, by_dataset.index))

@@ -1,0 +1,86 @@
+"""`stabkit challenge`: Johnson's comparison on a challenge set or on any two-class file."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from itertools import product
+from pathlib import Path
+
+import pandas as pd
+
+from stabkit import files
+from stabkit.challenge import Bench, optimism, study
+from stabkit.challenge.models.base import nets_installed
+from stabkit.challenge.presets import EFFORTS, FEATURES, MODELS, NEED_NETS
+from stabkit.cli import settings, source
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    source.add_arguments(parser)
+    add = parser.add_argument
+    add("--out", metavar="DIR", type=Path, required=True, help="the folder for the tables")
+    add("--models", metavar="A,B", help=f"of {', '.join(MODELS)} (default: all)")
+    add("--features", metavar="A,B", help=f"of {', '.join(FEATURES)} (default: all)")
+    add("--sizes", metavar="SEL,RED", help="how many features to keep, such as 300,100")
+    add("--effort", choices=EFFORTS, default="standard", help="ensemble sizes and chain lengths")
+    add("--folds", metavar="K", help="also cross-validate, with honest and with leaky selection")
+    add("--jobs", metavar="N", help="processes that fit models (default: 1)")
+    settings.add_arguments(parser, "group", "seed", "cache")
+
+
+def execute(arguments: Namespace) -> None:
+    features, models = _chosen(arguments)
+    files.require_folder(arguments.out)
+    shared = settings.chosen(arguments)
+    data = source.open_data(arguments, aside=settings.design_columns(shared))
+    bench = Bench(data, effort=arguments.effort, sizes=arguments.sizes, **shared)
+    if arguments.folds is not None:
+        bench.folds(arguments.folds)  # a refusal should come before the fitting, not after it
+    for note in bench.data.notes:
+        print(f"Note: {note}")
+
+    errors = study.validation([bench], features, models)
+    files.write_csv(arguments.out / "errors.csv", errors)
+    files.write_csv(arguments.out / "selections.csv", _selections(bench, features))
+    scored = f"{errors['scored_on'][0]} ({len(bench.holdout.test):,})"
+    _show(f"BER in percent on {scored}, with 95% intervals:", errors, "auc", "seconds")
+    if "converged" in errors and (unsettled := errors["converged"].eq(False).sum()):
+        print(
+            f"\nThe chains have not converged in {unsettled} of {errors['converged'].count()} "
+            "Bayesian fits. Their errors stand, but their relevances may differ with the seed; "
+            "errors.csv has R-hat and effective sample sizes."
+        )
+    if arguments.folds is not None:
+        table = optimism(bench, product(features, models), arguments.folds)
+        files.write_csv(arguments.out / "cross_validation.csv", table)
+        _show("\nCross-validated on all rows, selecting inside each fold:", table, "leaky_ber")
+    print(f"\nWrote the tables to {arguments.out}")
+
+
+def _chosen(arguments: Namespace) -> tuple[list[str], list[str]]:
+    """What was asked for, or else all that the installed extras allow."""
+    missing = () if nets_installed() else NEED_NETS
+    chosen, left_out = [], []
+    for given, known in ((arguments.features, FEATURES), (arguments.models, MODELS)):
+        chosen.append([name for name in known if name not in missing] if given is None else given)
+        left_out += [name for name in known if name in missing and given is None]
+    features, models = study.checked(*chosen)
+    if left_out:
+        names = ", ".join(left_out)
+        print(f"stabkit: leaving out {names}: pip install 'stabkit[nets]'", file=sys.stderr)
+    return features, models
+
+
+def _selections(bench: Bench, features: list[str]) -> pd.DataFrame:
+    tables = []
+    for name in features:
+        columns, scores, _ = bench.select(name, bench.holdout)
+        names = [bench.data.feature_names[column] for column in columns]
+        table = pd.DataFrame({"features": name, "feature": names, "score": scores[columns]})
+        tables.append(table.sort_values("score", ascending=False, kind="stable"))
+    return pd.concat(tables)
+
+
+def _show(title: str, table: pd.DataFrame, *extras: str) -> None:
+    shown = table[["features", "model", "ber", "ber_low", "ber_high", *extras]]
+    forms = {"auc": "{:.3f}".format}
+    print(title, shown.to_string(index=False, formatters=forms, float_format="%.1f"), sep="\n")
