@@ -1,5 +1,6 @@
 """Class labels: their codes, and the labels that no classifier can be studied on."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ class Labels(NamedTuple):
     notes: tuple[str, ...]
 
 
-def encode(y: Any, n_samples: int, what: str = "the label") -> Labels:
+def encode(y: Any, n_samples: int, what: str = "the label", samples: Sequence[str] = ()) -> Labels:
     """Check that `y` gives each sample one of two or more classes, of two or more samples each."""
     given = np.array(y)
     if given.ndim == 2 and given.shape[1] == 1:
@@ -37,13 +38,16 @@ def encode(y: Any, n_samples: int, what: str = "the label") -> Labels:
             f"y is missing for {counted(len(absent), 'sample')}, the first at index {absent[0]}; "
             "leave them out"
         )
-    _check_classes(classes, np.bincount(codes), what)
+    _check_classes(classes, codes, what, samples)
     given.flags.writeable = False
     notes = tuple(f"The labels {listing(spellings)} are one class." for spellings in merged)
     return Labels(given, codes, classes, notes)
 
 
-def _check_classes(classes: tuple[str, ...], sizes: np.ndarray, what: str) -> None:
+def _check_classes(
+    classes: tuple[str, ...], codes: np.ndarray, what: str, samples: Sequence[str]
+) -> None:
+    sizes = np.bincount(codes)
     if len(classes) < 2:
         raise StabkitError(
             f"{what} has only one class, {listing(classes)}; at least two are needed"
@@ -55,8 +59,10 @@ def _check_classes(classes: tuple[str, ...], sizes: np.ndarray, what: str) -> No
         )
     alone = [name for name, size in zip(classes, sizes, strict=True) if size == 1]
     if len(alone) == 1:
+        row = int(np.argmin(sizes[codes]))
+        which = f" ({quoted(samples[row])})" if samples else ""
         raise StabkitError(
-            f"class {quoted(alone[0])} has only one sample; correct its label, "
+            f"class {quoted(alone[0])} has only one sample{which}; correct its label, "
             "or name the classes to keep with --classes"
         )
     if alone:

@@ -79,8 +79,9 @@ def levels(
     for index in np.argsort(-np.bincount(codes), kind="stable"):
         if fold(distinct[index]) not in MISSING:
             spellings.setdefault(key(_plain(distinct[index])), []).append(index)
-    numeric = all(number(level) is not None for level in spellings)
-    order = sorted(spellings, key=lambda level: (number(level) if numeric else 0, level))
+    order = sorted(spellings)
+    if all(number(level) is not None for level in order):
+        order.sort(key=lambda level: number(level) or 0)
     recoded = np.full(len(distinct), -1)
     for code, level in enumerate(order):
         recoded[spellings[level]] = code

@@ -2,15 +2,14 @@
 
 from pathlib import Path
 
-from stabkit.catalog import paul, prepared, synthetic
+from stabkit.catalog import nips, paul, prepared, synthetic
 from stabkit.catalog.files import RemoteFile, Unavailable, find, locate
 from stabkit.dataset import Dataset
 from stabkit.options import choice
 
 __all__ = ["NAMES", "Unavailable", "available", "fetch", "load"]
 
-_NIPS = ("arcene", "dexter", "dorothea", "gisette", "madelon")
-NAMES = (*paul.FILES, *_NIPS, "wdbc", "planted")
+NAMES = (*paul.FILES, *nips.NAMES, "wdbc", "planted")
 
 
 def load(name: str) -> Dataset:
@@ -18,9 +17,7 @@ def load(name: str) -> Dataset:
     paths = fetch(name)
     if name in paul.FILES:
         return prepared.cached(name, lambda: paul.prepare(name, paths))
-    if name in _NIPS:
-        from stabkit.catalog import nips
-
+    if name in nips.NAMES:
         return nips.load(name)
     return _wdbc() if name == "wdbc" else synthetic.planted()
 
@@ -40,9 +37,7 @@ def fetch(name: str) -> list[Path]:
 
 
 def _files(name: str) -> tuple[RemoteFile, ...]:
-    if choice("data set", name, NAMES) in _NIPS:
-        from stabkit.catalog import nips
-
+    if choice("data set", name, NAMES) in nips.NAMES:
         return tuple(nips.FILES[name])
     return paul.FILES.get(name, ())
 

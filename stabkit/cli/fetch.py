@@ -3,6 +3,8 @@
 from argparse import ArgumentParser, Namespace
 
 from stabkit import catalog
+from stabkit.catalog import nips
+from stabkit.catalog.files import locate
 from stabkit.options import choices
 
 
@@ -22,7 +24,16 @@ def execute(arguments: Namespace) -> None:
             print(f"{name}: not available")
         else:
             print(f"{name}: {paths[0].parent if paths else 'built in'}")
+            if name == "gisette":
+                _fetch_gisette_training()
     if failures:
         first, *others = failures
         also = f" (nor {', '.join(others)})" if others else ""
         raise catalog.Unavailable(f"{failures[first]}{also}")
+
+
+def _fetch_gisette_training() -> None:
+    try:
+        locate(nips.GISETTE_TRAINING)
+    except catalog.Unavailable as error:
+        print(f"gisette: will load with its validation rows only: {error}")

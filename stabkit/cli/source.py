@@ -23,6 +23,7 @@ _FLAGS = {
     "counts": ("log-cpm|raw", "turn read counts into log counts per million, or keep them"),
     "annotation": ("FILE", "a table of feature IDs and gene symbols"),
 }
+NAMES = tuple(_FLAGS)
 _REPEATABLE = ("drop", "categorical", "include", "missing", "classes", "where")
 
 
@@ -39,7 +40,7 @@ def add_arguments(parser: ArgumentParser, optional: bool = False) -> None:
 
 def options(arguments: Namespace) -> dict[str, str]:
     """The reading arguments that were given, under the names of the notebooks' parameters."""
-    given = {name: getattr(arguments, name) for name in ("dataset", *_FLAGS)}
+    given = {name: getattr(arguments, name) for name in ("dataset", *NAMES)}
     return {
         name: ",".join(value) if name in _REPEATABLE else value
         for name, value in given.items()

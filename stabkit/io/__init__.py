@@ -6,7 +6,7 @@ its samples in rows, `assembly` makes it a `Dataset`, and `refinement` applies t
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -20,7 +20,7 @@ from stabkit.words import quoted, spell, suggestion
 
 __all__ = ["open_data", "read"]
 
-Source = str | PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | PathLike[str] | pd.DataFrame
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 

@@ -11,8 +11,9 @@ import numpy as np
 from stabkit import limits
 from stabkit.errors import StabkitError
 from stabkit.io import delimited, records
-from stabkit.io.numerals import Numerals, Record
+from stabkit.io.numerals import Numerals
 from stabkit.io.request import Request
+from stabkit.io.rows import Record, to_floats
 from stabkit.io.streams import File, Line
 from stabkit.tabular.cells import Vocabulary
 from stabkit.tabular.table import Table
@@ -128,7 +129,7 @@ def _sparse_table(rows: Iterator[Record], attributes: list[_Attribute], source: 
 
     # What a row leaves out is 0, which for a nominal attribute means its first level.
     implied = {j: a.levels[0] for j, a in enumerate(attributes) if a.levels and a.levels[0] != "0"}
-    vocabulary, style = Vocabulary(), Numerals()
+    vocabulary = Vocabulary()
     places, indices, values = [], [], []
     for place, tokens in rows:
         entries = implied | _entries(tokens, attributes, f"{source}, line {place}")
@@ -136,7 +137,7 @@ def _sparse_table(rows: Iterator[Record], attributes: list[_Attribute], source: 
         texts = [entries[column] for column in columns]
         places.append(place)
         indices.append(np.array(columns, dtype=np.int32))
-        values.append(style.convert(texts, vocabulary, np.zeros(len(texts), dtype=bool)))
+        values.append(to_floats([texts], ".", vocabulary))
     starts = np.cumsum([0, *map(len, indices)])
     shape = len(places), len(attributes)
     limits.require_shape(*shape, source, stored=starts[-1])

@@ -38,7 +38,7 @@ def assemble(table: Table, request: Request, name: str) -> tuple[Dataset, str]:
     table = table.set_aside(aside)
     table, X, categories = features.extract(table, _categorical(table, request), request.missing)
     y = table.sheet[label]
-    labels.encode(y, len(y), f"the label {quoted(label)}")
+    labels.encode(y, len(y), f"the label {quoted(label)}", list(_sample_names(table)))
     data = Dataset(
         X,
         y.astype(str),

@@ -11,8 +11,8 @@ from statistics import median_high
 from stabkit import limits
 from stabkit.errors import StabkitError
 from stabkit.io import numerals, records
-from stabkit.io.numerals import Record
 from stabkit.io.request import Request
+from stabkit.io.rows import Cells, Row, Uncut
 from stabkit.io.streams import File, Line
 from stabkit.tabular.table import Table
 from stabkit.words import number
@@ -84,22 +84,25 @@ def _is_number(cell: str) -> bool:
     return number(cell.replace(".", "").replace(",", ".")) is not None
 
 
-def split(lines: Iterable[Line], separator: str, source: str) -> Iterator[Record]:
+def split(lines: Iterable[Line], separator: str, source: str) -> Iterator[Row]:
     """Each row's first line and its cells. A quoted cell may hold separators and line breaks."""
     lines = iter(lines)
     for place, text in lines:
         if '"' not in text:
-            yield place, text.split() if separator == SPACES else text.split(separator)
+            yield place, text.split() if separator == SPACES else Uncut(text, separator)
         else:
             yield place, _unquote(text, lines, separator, f"{source}, line {place}")
 
 
-def _unquote(text: str, lines: Iterator[Line], separator: str, where: str) -> list[str]:
+def _unquote(text: str, lines: Iterator[Line], separator: str, where: str) -> Cells:
     # Usually only a row's first cells are quoted, and the rest can be split the quick way.
     end = text.find(separator, text.rfind('"'))
     if end > 0 and separator != SPACES:
         with suppress(csv.Error):
-            return _parse([text[:end]], separator, strict=True) + text[end + 1 :].split(separator)
+            first = _parse([text[:end]], separator, strict=True)
+            if not any(separator in cell for cell in first):
+                return Uncut(separator.join(first) + text[end:], separator)
+            return first + text[end + 1 :].split(separator)
     with suppress(csv.Error):
         return _parse([text], separator, strict=True)
     if '\\"' in text:  # R's write.table escapes a quote where others double it

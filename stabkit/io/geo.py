@@ -80,7 +80,7 @@ def _fields(lines: Iterator[Line], source: str) -> Iterator[tuple[int, str, list
     start, pending = 0, ""
     for place, text in lines:
         if not (SIGNATURE.match(text) or _is_marker(text, _BEGIN)):
-            pending += f" {text}"
+            pending += f" {text}" if text.strip() else ""
             continue
         name, *values = (cell.strip().strip('"').strip() for cell in _cells(pending))
         yield start, name.lower(), values

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stabkit.errors import StabkitError
-from stabkit.io.numerals import Record
+from stabkit.io.rows import Record
 from stabkit.tabular.identifiers import is_id_name
 from stabkit.words import counted, fold, number, quoted
 

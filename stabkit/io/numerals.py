@@ -1,25 +1,19 @@
-"""How a file writes its numbers, and turning many cells into floats at once."""
+"""How a file writes its numbers: its decimal mark and its thousands."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from stabkit.errors import StabkitError
-from stabkit.tabular.cells import Vocabulary
+from stabkit.io.rows import Record
 from stabkit.words import fold, number, quoted
-
-Record = tuple[int, list[str]]  # a row's place in its source, and its cells
 
 _OTHER = {".": ",", ",": "."}
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _SMALL_INTEGER = re.compile(r"[+-]?\d{1,3}")
-_SAMPLED_COLUMNS = 300
+_SAMPLED_CELLS = 12_000
 
 
 @dataclass(frozen=True)
@@ -32,30 +26,12 @@ class Numerals:
 
     def read(self, text: str) -> float | None:
         """The number that `text` spells, if any."""
+        if text[:1].isalpha() and text[0] not in "iI":  # most words are settled at once, but "Inf"
+            return None
         bare = fold(text).replace("\N{MINUS SIGN}", "-")
         if self._with_thousands.fullmatch(bare):
             bare = re.sub(f"[{self._separators}]", "", bare)
         return None if _OTHER[self.mark] in bare else number(bare.replace(",", "."))
-
-    def convert(self, texts: list[str], vocabulary: Vocabulary, verbatim: np.ndarray) -> np.ndarray:
-        """Cells as floats. All but plain numbers, and any that are `verbatim`, become words."""
-        cells = pa.array(texts, pa.large_string())
-        bare = pc.ascii_trim_whitespace(cells)
-        is_plain = pc.match_substring_regex(bare, self._plain).to_numpy(zero_copy_only=False)
-        is_plain &= ~verbatim
-        numbers = bare.filter(is_plain)
-        if self.mark == ",":
-            numbers = pc.replace_substring(numbers, ",", ".")
-        words = cells.filter(~is_plain).dictionary_encode()
-        values = np.empty(len(texts))
-        values[is_plain] = numbers.cast(pa.float64()).to_numpy()
-        values[~is_plain] = vocabulary.store(words.dictionary.to_pylist())[words.indices.to_numpy()]
-        return values
-
-    @property
-    def _plain(self) -> str:
-        # Leading zeros and very long integers are left as words too, since they may be IDs.
-        return rf"^-?(?:0|[1-9]\d{{0,14}})(?:[{self.mark}]\d+)?(?:[eE][+-]?\d+)?$"
 
     @property
     def _separators(self) -> str:
@@ -70,7 +46,8 @@ def infer(head: Sequence[Record], source: str, separator: str, decimal: str | No
     """The way of writing numbers that the first rows show. Rows that leave it open are refused."""
     if decimal:
         return Numerals("." if decimal == "point" else ",", grouped=True)
-    cells = [(line, j, text.strip()) for line, row in head for j, text in _sample(row)]
+    step = 1 + sum(len(row) for _, row in head) // _SAMPLED_CELLS
+    cells = [(line, j, row[j].strip()) for line, row in head for j in range(0, len(row), step)]
     readers = [Numerals(mark, grouped=True) for mark in _OTHER]
     votes, unclear = Counter[str](), []
     for line, column, text in cells:
@@ -90,11 +67,6 @@ def infer(head: Sequence[Record], source: str, separator: str, decimal: str | No
     if grouped and thousands:
         notes.append(f"Read {quoted(thousands)} as thousands; --decimal changes that.")
     return Numerals(mark, grouped, tuple(notes))
-
-
-def _sample(row: list[str]) -> Iterable[tuple[int, str]]:
-    step = 1 + len(row) // _SAMPLED_COLUMNS
-    return ((column, row[column]) for column in range(0, len(row), step))
 
 
 def _mark_of_unclear(

@@ -1,6 +1,7 @@
 """Putting samples in rows, and taking their IDs out of the features."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -80,15 +81,13 @@ def sample_id_columns(table: Table, request: Request) -> list[int]:
     return list(dict.fromkeys([*named[:1], *found]))
 
 
-def from_columns(table: Table, request: Request, samples: np.ndarray | None = None) -> Table:
+def from_columns(table: Table, request: Request, samples: set[int] | None = None) -> Table:
     """Turn a table that has a sample in each column, or in each of the columns `samples`."""
-    stub = name_column(table)
-    if samples is not None and stub in samples:
-        stub = None
+    stub = name_column(table, samples)
     names = [f"{table.unit} {line}" for line in table.lines[table.rows]]
     if stub is not None:
         names = [text.strip() or name for text, name in zip(table.texts(stub), names, strict=True)]
-    margin = [] if stub is None else list(range(stub + 1))
+    margin = [] if stub is None else [0, 1] if stub == 1 else [stub]
     symbols = [j for j, name in enumerate(table.names) if SYMBOL_NAME.fullmatch(fold(name))]
     symbols = [column for column in symbols if column not in margin]
     turned = table.without(margin + symbols).transpose(names)
@@ -96,21 +95,37 @@ def from_columns(table: Table, request: Request, samples: np.ndarray | None = No
     if symbols:
         turned = replace(turned, symbols=text_array(map(str.strip, table.texts(symbols[0]))))
     if stub is not None and request.label and find_name(request.label, [table.names[stub]]):
-        turned = replace(turned, ids=None, sheet={request.label: turned.ids})
+        turned = replace(
+            turned, ids=None, sheet={request.label: table.without(margin + symbols).names}
+        )
         return in_rows(replace(turned, transposed=False), request).noting(_turned(table))
+    if stub is None:
+        turned = turned.noting(f"No column names the features, so they go by {table.unit} number.")
     return turned.noting(_turned(table))
 
 
-def name_column(table: Table) -> int | None:
+def name_column(table: Table, samples: Collection[int] | None = None) -> int | None:
     """The column that would name the features, were they in rows."""
-    if len(table.names) < 2:
+    last = len(table.names) - 1
+    if last == 0:
         return None
-    worded = table.take(columns=slice(0, 3)).text_counts() > len(table) / 2
-    if identifiers.is_row_number(table, 0) and worded[1] and not worded[-1]:
+    first_worded, second_worded, last_worded = (
+        table.vocabulary.is_text(table.column(column)).mean() > 0.5 for column in (0, 1, last)
+    )
+    if identifiers.is_row_number(table, 0) and second_worded and not last_worded:
         return 1
+    is_sample = not first_worded and _is_measured(table) if samples is None else 0 in samples
+    if not is_sample:
+        return 0
+    return last if last_worded and last not in (samples or ()) else None
+
+
+def _is_measured(table: Table) -> bool:
+    """Whether the first column's numbers are values, unlike gene IDs or ordered wavelengths."""
     values = table.vocabulary.resolve(table.column(0))
-    measured = (values % 1 > 0).sum() > len(table) / 2 and len(set(values)) < len(values)
-    return None if measured else 0
+    values = values[np.isfinite(values)]
+    in_order = (np.diff(values) > 0).all() or (np.diff(values) < 0).all()
+    return not in_order and (bool((values % 1).any()) or len(set(values)) < 0.8 * len(values))
 
 
 def _turned(table: Table) -> str:

@@ -8,33 +8,32 @@ import numpy as np
 from stabkit import limits
 from stabkit.errors import StabkitError
 from stabkit.io import header
-from stabkit.io.numerals import Numerals, Record
+from stabkit.io.numerals import Numerals
+from stabkit.io.rows import Cells, Record, Row, to_floats
 from stabkit.tabular.cells import Vocabulary
 from stabkit.tabular.table import Table
 from stabkit.words import counted, fold, listing
 
-_HEAD_ROWS, _HEAD_CELLS, _HEAD_LEAST = 200, 200_000, 12
+_HEAD_ROWS, _HEAD_WIDE_ROWS, _WIDE = 200, 12, 500
 _BLOCK_CELLS = 1 << 16
-_VERBATIM_COLUMNS = 2  # where row names are: "1.10" there may be a name, and must stay as typed
 _TOTALS = ("total", "totals", "grand total", "sum")
 
 
-def peek(records: Iterable[Record]) -> tuple[list[Record], Iterator[Record]]:
+def peek(rows: Iterable[Row]) -> tuple[list[Record], Iterator[Row]]:
     """The first non-empty rows, enough to judge a layout by, and the rest."""
-    rest = (record for record in records if any(map(str.strip, record[1])))
-    head, cells, wide_rows = [], 0, 0
-    for record in rest:
-        head.append(record)
-        cells += len(record[1])
-        wide_rows += len(record[1]) > _HEAD_CELLS / _HEAD_ROWS / 2
-        if len(head) >= _HEAD_ROWS or (cells > _HEAD_CELLS and wide_rows >= _HEAD_LEAST):
+    rest = (row for row in rows if any(map(str.strip, row[1])))
+    head, wide_rows = [], 0
+    for place, cells in rest:
+        head.append((place, list(cells)))
+        wide_rows += len(cells) > _WIDE
+        if len(head) == _HEAD_ROWS or wide_rows == _HEAD_WIDE_ROWS:
             break
     return head, rest
 
 
 def tabulate(
     head: Sequence[Record],
-    rest: Iterator[Record],
+    rest: Iterator[Row],
     most_rows: int,
     source: str,
     label: str | None,
@@ -56,7 +55,7 @@ def tabulate(
 
 
 def fill(
-    body: Iterable[Record],
+    body: Iterable[Row],
     most_rows: int,
     source: str,
     names: list[str],
@@ -66,11 +65,12 @@ def fill(
     """The table of these rows under these names. `most_rows` is how many there can be."""
     width = len(names)
     limits.require_table(most_rows, width, source)
-    cells, vocabulary, lines = np.empty((most_rows, width)), Vocabulary(numerals.read), []
-    margin = next((column for column, name in enumerate(names) if name), 0)
-    verbatim = np.arange(width) < min(margin, _VERBATIM_COLUMNS) + _VERBATIM_COLUMNS
-    for places, texts in _blocks(body, names, f"{source}, {unit}"):
-        values = numerals.convert(texts, vocabulary, np.tile(verbatim, len(places)))
+    cells, vocabulary = np.empty((most_rows, width)), Vocabulary(numerals.read)
+    lines: list[int] = []
+    # Rows may be named in the first column that has a heading, and "1.10" must then stay as typed.
+    verbatim = np.arange(width) <= next((j for j in range(min(width, 3)) if names[j]), 0)
+    for places, rows in _blocks(body, names, f"{source}, {unit}"):
+        values = to_floats(rows, numerals.mark, vocabulary, np.tile(verbatim, len(places)))
         cells[len(lines) : len(lines) + len(places)] = values.reshape(-1, width)
         lines += places
     if not lines:
@@ -80,15 +80,16 @@ def fill(
 
 
 def _blocks(
-    body: Iterable[Record], names: list[str], where: str
-) -> Iterator[tuple[list[int], list[str]]]:
-    """Runs of rows as one list of cells, each row checked against the header."""
+    body: Iterable[Row], names: list[str], where: str
+) -> Iterator[tuple[list[int], list[Cells]]]:
+    """Runs of rows with their places, each row checked against the header."""
     width = len(names)
     named = max((column + 1 for column, name in enumerate(names) if name), default=width)
     places: list[int] = []
-    texts: list[str] = []
+    rows: list[Cells] = []
     for place, cells in body:
         if len(cells) != width:
+            cells = list(cells)
             if len(cells) < named or any(map(str.strip, cells[width:])):
                 raise StabkitError(
                     f"{where} {place} has {counted(len(cells), 'cell')} but the header has "
@@ -96,15 +97,15 @@ def _blocks(
                 )
             cells = (cells + [""] * width)[:width]
         places.append(place)
-        texts += cells
-        if len(texts) >= _BLOCK_CELLS:
-            yield places, texts
-            places, texts = [], []
+        rows.append(cells)
+        if len(rows) * width >= _BLOCK_CELLS:
+            yield places, rows
+            places, rows = [], []
     if places:
-        yield places, texts
+        yield places, rows
 
 
-def _without_remarks(body: Iterable[Record], width: int, remarks: list[str]) -> Iterator[Record]:
+def _without_remarks(body: Iterable[Row], width: int, remarks: list[str]) -> Iterator[Row]:
     """Rows with more than one cell. The text of the others is added to `remarks`."""
     for place, cells in body:
         filled = filter(str.strip, cells)
@@ -119,7 +120,7 @@ def _without_totals(table: Table) -> Table:
     """Leave out a last row that is called a total and is the sum of the rows above."""
     ends = table.take(columns=slice(0, 50))
     name = ends.vocabulary.texts(ends.cells[ends.rows[-1], ends.columns])
-    if not any(fold(text) in _TOTALS for text in name[:_VERBATIM_COLUMNS]):
+    if not any(fold(text) in _TOTALS for text in name[:2]):
         return table
     values = ends.numbers()
     stated = ~np.isnan(values[-1])

@@ -158,7 +158,7 @@ def _join_by_id(table: Table, sheet: Table, match: _Match, request: Request) -> 
     if match.ours.column != _HEADER:
         table = orientation.in_rows(table, request, match.ours.column)
     elif not table.oriented:
-        table = orientation.from_columns(table, request, np.flatnonzero(match.rows >= 0))
+        table = orientation.from_columns(table, request, set(np.flatnonzero(match.rows >= 0)))
     assert table.ids is not None
     ids = list(map(match.spelling.reduce, table.ids))
     _refuse_conflicts(columns, reduced, set(ids), sheet.source)

@@ -26,6 +26,8 @@ from stabkit.words import (
 
 _FEW_LEVELS = 8
 _DECIMAL = re.compile(r"\s*[+-]?\d[\d.,]*[.,]\d+\s*")
+_DATE_NAME = re.compile(r"(^|[ _.-])(date|dob)($|[ _.-])", re.I)
+_SERIAL_DATES = (3_000, 60_000)  # days since 1900, as a spreadsheet counts them
 _GENOTYPE = re.compile(r"\s*([a-z])\1\s*", re.I)
 
 
@@ -44,9 +46,11 @@ def extract(
     declared = table.nominal | frozenset(categorical)
     is_declared = np.array([name in declared for name in table.names], dtype=bool)
     coded, unfit, merged = {}, [], []
-    for column in np.flatnonzero(is_declared | (table.text_counts() > 0)).tolist():
+    is_dated = np.array([bool(_DATE_NAME.search(name)) for name in table.names], dtype=bool)
+    for column in np.flatnonzero(is_declared | is_dated | (table.text_counts() > 0)).tolist():
         texts = blank_missing(table.texts(column), missing)
         if not is_declared[column] and _is_numeric(table, column, texts):
+            unfit += [column] if is_dated[column] and _are_serial_dates(table, column) else []
             continue
         codes, names, spellings = levels(texts, key=_level_key)
         if is_declared[column] or _is_categorical(table, column, codes, names):
@@ -139,6 +143,11 @@ def _is_numeric(table: Table, column: int, texts: np.ndarray) -> bool:
         f"{table.place(row, column)}: {quoted(word)} is not a number, unlike other values of "
         f"{quoted(name)}; correct it, or {advice}, or name the feature in --categorical or --drop"
     )
+
+
+def _are_serial_dates(table: Table, column: int) -> bool:
+    values = table.vocabulary.resolve(table.column(column))
+    return bool(np.fmin.reduce(values) > _SERIAL_DATES[0] and np.nanmax(values) < _SERIAL_DATES[1])
 
 
 def _is_categorical(table: Table, column: int, codes: np.ndarray, names: tuple[str, ...]) -> bool:
