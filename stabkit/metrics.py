@@ -44,7 +44,7 @@ def auc(positive: Any, score: Any) -> float:
     if positive.all() or not positive.any():
         return np.nan
     negatives = np.sort(score[~positive])
-    beaten = sum(np.searchsorted(negatives, score[positive], side) for side in ("left", "right"))  # type: ignore[call-overload]
+    beaten = sum(np.searchsorted(negatives, score[positive], side) for side in ("left", "right"))
     return float(np.mean(beaten) / (2 * len(negatives)))
 
 

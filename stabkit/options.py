@@ -19,6 +19,11 @@ def items(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Iterable) else [value]
 
 
+def is_unset(value: Any) -> bool:
+    """Whether a setting was left out, which a shell or papermill may spell as empty text."""
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
 def whole_number(name: str, value: Any, least: int = 1, most: int | None = None) -> int:
     """`value` as an int within its bounds."""
     try:

@@ -13,13 +13,14 @@ from stabkit.errors import StabkitError
 from stabkit.forest.bootstrap import Structure
 from stabkit.learners import Learner
 from stabkit.learners.trees import TreeLearner
+from stabkit.options import is_unset
 from stabkit.resampling import Design
 from stabkit.words import quoted
 
 
 @dataclass(frozen=True)
 class Protocol:
-    """`group` and `strata` are the names of columns in `data.sheet`."""
+    """`group`, `strata` and `covariates` are the names of columns in `data.sheet`."""
 
     data: Dataset
     design: Design
@@ -28,6 +29,7 @@ class Protocol:
     group: str | None
     strata: str | None
     preprocess: Any
+    covariates: tuple[str, ...]
 
     @classmethod
     def of(
@@ -40,6 +42,7 @@ class Protocol:
         group: Any = None,
         strata: Any = None,
         preprocess: Any = None,
+        covariates: Sequence[str] = (),
     ) -> "Protocol":
         """Check the settings, set the design's columns aside and drop constant features."""
         if not isinstance(data, Dataset):
@@ -47,18 +50,13 @@ class Protocol:
             raise StabkitError(f"data is a {kind}; use stabkit.load, read or Dataset to make it")
         data, group, groups = _sheet_column(data, "group", group)
         data, strata, batches = _sheet_column(data, "strata", strata)
-        data = data.without_constants()
+        data = data.set_aside(covariates).without_constants()
         seed = options.whole_number("seed", seed, least=0)
         design = Design(data.codes, seed, groups, batches, options.flag("stratify", stratify))
         _check_design(data, design, group, strata)
-        if mtry not in (None, ""):
-            mtry = options.whole_number("mtry", mtry, most=data.n_features)
-        if preprocess not in (None, ""):
-            from stabkit.learners.preprocessing import find_transformer
-
-            preprocess = find_transformer(preprocess)
-        balance = options.flag("balance", balance)
-        return cls(data, design, mtry or None, balance, group, strata, preprocess or None)
+        mtry = None if is_unset(mtry) else options.whole_number("mtry", mtry, most=data.n_features)
+        balance, preprocess = options.flag("balance", balance), _transformer(preprocess)
+        return cls(data, design, mtry, balance, group, strata, preprocess, tuple(covariates))
 
     @property
     def structure(self) -> Structure:
@@ -91,9 +89,17 @@ class Protocol:
         }
 
 
+def _transformer(given: Any) -> Any:
+    if is_unset(given):
+        return None
+    from stabkit.learners.preprocessing import find_transformer
+
+    return find_transformer(given)
+
+
 def _sheet_column(data: Dataset, role: str, given: Any) -> tuple[Dataset, Any, Any]:
     """The data with a column in their sheet, its name and its codes; given by name or as values."""
-    if given is None or (isinstance(given, str) and not given):
+    if is_unset(given):
         return data, None, None
     if np.ndim(given) == 0:
         data, name = data.set_aside([str(given)]), str(given)

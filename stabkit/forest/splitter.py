@@ -18,7 +18,7 @@ class Split(NamedTuple):
     """The best split so far: between two ranks of a feature, in one ordering of its levels."""
 
     score: float
-    priority: int  # decides between equal scores
+    priority: Any  # decides between equal scores
     feature: int
     ordering: int
     low: int

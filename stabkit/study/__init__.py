@@ -218,7 +218,7 @@ def check_top(top: Any, n_features: int) -> int:
 
 def tolerances(given: Any) -> dict[str, float]:
     """A tolerance for each measure, from none, one number, or a mapping of some."""
-    if given is None or given == "":
+    if options.is_unset(given):
         return dict(TOLERANCES)
     chosen = given if isinstance(given, Mapping) else dict.fromkeys(MEASURES, given)
     return TOLERANCES | {

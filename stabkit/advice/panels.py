@@ -1,0 +1,142 @@
+"""Learners that select s features on a split's training rows, and predict from those alone."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from sklearn import __version__ as sklearn_version
+from sklearn.linear_model import LogisticRegression, lars_path
+
+from stabkit import matrix
+from stabkit.advice.univariate import associate
+from stabkit.dataset import Dataset
+from stabkit.engine.cache import digest
+from stabkit.learners import Learner, Outcome, Split
+from stabkit.learners.trees import TreeLearner
+from stabkit.protocol import Protocol
+
+PANEL_VERSION = 1  # part of the cache key
+RANKING_TREES, MODEL_TREES = 30, 300
+_LASSO_SCREEN = 2000  # the features, by univariate rank, that the lasso may choose among
+
+
+def even_weights(codes: np.ndarray, strata: np.ndarray | None) -> np.ndarray:
+    """Weights under which each stratum holds its classes equally, and so predicts nothing."""
+    cells = pd.DataFrame({"stratum": 0 if strata is None else strata, "code": codes})
+    sizes = cells.groupby(["stratum", "code"])["code"].transform("size")
+    by_stratum = cells.assign(size=sizes).groupby("stratum")
+    mixed = by_stratum["code"].transform("nunique") > 1
+    return (mixed * by_stratum["size"].transform("min") / sizes).to_numpy()
+
+
+class Panel(Learner):
+    """Its sizes are panel sizes. The model is a ridge logistic regression, unless overridden."""
+
+    importances = ("own",)
+
+    def __init__(self, protocol: Protocol, sizes: Sequence[int]) -> None:
+        self.sizes, self.design, self.mtry = tuple(sizes), protocol.design, protocol.mtry
+        self.structure = protocol.structure._replace(balance=True)
+        ranking = self._forest(protocol.data, RANKING_TREES, ["expected"], self.mtry)
+        facts = (PANEL_VERSION, sklearn_version, type(self).__name__, self.sizes)
+        self.key = digest(*facts, ranking.key)
+
+    @abstractmethod
+    def score(self, data: Dataset, split: Split) -> np.ndarray:
+        """Each feature's merit. One with none is never in a panel."""
+
+    def fit(self, data: Dataset, split: Split) -> Outcome:
+        scores = self.score(data, split)
+        luck = np.random.default_rng(split.seed).random(len(scores))
+        ranking = np.lexsort((luck, -scores))[: max(1, np.count_nonzero(scores > 0))]
+        shares = [self.predict(data.take(columns=ranking[:s]), split) for s in self.sizes]
+        return Outcome(None, scores[None, None], np.array(shares))
+
+    def predict(self, panel: Dataset, split: Split) -> np.ndarray:
+        """(test rows, classes) probabilities."""
+        X, codes = _standardised(_one_hot(panel), split.train), split.codes[split.train]
+        shares = np.zeros((len(split.test), len(panel.classes)))
+        if len(set(codes)) < 2:
+            shares[:, codes[0]] = 1
+            return shares
+        model = LogisticRegression(solver="newton-cholesky")
+        model.fit(X[split.train], codes, sample_weight=self._weights(split))
+        shares[:, model.classes_] = model.predict_proba(X[split.test])
+        return shares
+
+    def _weights(self, split: Split) -> np.ndarray:
+        strata = None if self.design.strata is None else self.design.strata[split.train]
+        return np.maximum(even_weights(split.codes[split.train], strata), 1e-6)
+
+    def _univariate(self, data: Dataset, split: Split) -> np.ndarray:
+        p = associate(data, replace(self.design, codes=split.codes), split.train).p
+        return -np.log(np.maximum(p, 1e-300))
+
+    def _forest(
+        self, data: Dataset, size: int, importances: list[str], mtry: int | None
+    ) -> TreeLearner:
+        shared = (data.n_features, mtry, self.structure)
+        return TreeLearner("forest", [size], importances, *shared, detailed=True)
+
+
+class ForestPanel(Panel):
+    """Ranked by expected credit, and predicted by a forest."""
+
+    def score(self, data: Dataset, split: Split) -> np.ndarray:
+        scores = self._forest(data, RANKING_TREES, ["expected"], self.mtry).fit(data, split).scores
+        assert scores is not None
+        return scores[0, 0]
+
+    def predict(self, panel: Dataset, split: Split) -> np.ndarray:
+        shares = self._forest(panel, MODEL_TREES, [], None).fit(panel, split).shares
+        assert shares is not None
+        return shares[0]
+
+
+class UnivariatePanel(Panel):
+    """Ranked by the rank test."""
+
+    def score(self, data: Dataset, split: Split) -> np.ndarray:
+        return self._univariate(data, split)
+
+
+class LassoPanel(Panel):
+    """Ranked by order of entry into the lasso path of each class's indicator."""
+
+    def score(self, data: Dataset, split: Split) -> np.ndarray:
+        columns = np.arange(data.n_features)
+        if data.n_features > _LASSO_SCREEN:
+            columns = np.argsort(-self._univariate(data, split))[:_LASSO_SCREEN]
+        X = _standardised(matrix.dense(data.X[:, columns]), split.train)[split.train]
+        weights, scores = self._weights(split), np.zeros(data.n_features)
+        root = np.sqrt(weights)
+        X = (X - np.average(X, axis=0, weights=weights)) * root[:, None]
+        for code in range(len(data.classes) if len(data.classes) > 2 else 1):
+            y = (split.codes[split.train] == code).astype(float)
+            y = (y - np.average(y, weights=weights)) * root
+            penalties, _, path = lars_path(X, y, method="lasso", max_iter=2 * self.sizes[-1])
+            entered = ((path != 0) * np.r_[penalties[0], penalties[:-1]]).max(axis=1)
+            scores[columns] = np.maximum(scores[columns], entered)
+        return scores
+
+
+class WholePanel(Panel):
+    """Every feature, as for the clinical covariates."""
+
+    def score(self, data: Dataset, split: Split) -> np.ndarray:
+        return np.ones(data.n_features)
+
+
+def _one_hot(data: Dataset) -> np.ndarray:
+    X = matrix.dense(data.X)
+    levels = [X[:, [j]] == np.arange(len(names)) for j, names in data.categories.items()]
+    return np.hstack([X[:, ~data.categorical], *levels], dtype=float)
+
+
+def _standardised(X: np.ndarray, train: np.ndarray) -> np.ndarray:
+    """Scaled by the training rows, with their mean in place of a missing value."""
+    known = np.ma.masked_invalid(X[train].astype(float))
+    centre, spread = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
+    return np.nan_to_num((X - centre) / np.where(spread > 0, spread, np.inf))

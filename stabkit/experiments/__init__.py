@@ -1,0 +1,1 @@
+"""The experiments that test our own additions to the papers. Notebooks call them."""

@@ -1,0 +1,125 @@
+"""Figures for the advice on one data set."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+
+from stabkit.forest import IMPORTANCE_NAMES
+from stabkit.plots import style
+
+_MOST_TREES_SHOWN = 100_000
+_LONGEST_NAME = 32
+_SELECTORS = {
+    "forest": ("Forest", style.look("forest")),
+    "lasso": ("Lasso", style.look("l1-logistic")),
+    "univariate": ("Univariate", style.look("red")),
+}
+
+
+@style.styled
+def outlook(forecast: pd.DataFrame, references: pd.DataFrame) -> Figure:
+    """The three curves, measured and then forecast, with the references under the third."""
+    figure, axes = style.panels(1, 3, height=3.6, sharex=True)
+    groups = forecast[forecast["trees"] <= _MOST_TREES_SHOWN].groupby("importance", sort=False)
+    method, first = forecast["method"].iloc[0], groups.get_group(forecast["importance"].iloc[0])
+    for panel, measure in zip(axes[0], ("accuracy", "prediction_stability"), strict=False):
+        _curve(panel, first, measure, style.colour(method), style.label(method))
+        panel.set(title=style.label(measure), ylabel="Share of predictions")
+    panel = axes[0, 2]
+    for kind, rows in groups:
+        _curve(
+            panel, rows, "selection_stability", style.colour(kind), f"By {IMPORTANCE_NAMES[kind]}"
+        )
+    for name, words, colour, dashes in (
+        ("shuffled", "Shuffled labels", style.GREY, "-."),
+        ("replication", "Disjoint halves", style.INK, ":"),
+    ):
+        panel.plot(references["trees"], references[name], dashes, color=colour, label=words)
+        _band(panel, references, name, colour)
+    panel.set(title=style.label("selection_stability"), ylabel="Kuncheva index", ylim=(-0.05, 1))
+    for panel in axes[0]:
+        style.log_axis(panel, most_ticks=3)
+    style.legend(figure, columns=3)
+    return figure
+
+
+def _curve(panel: Axes, rows: pd.DataFrame, measure: str, colour: str, name: str) -> None:
+    measured = rows[rows["measured"]]
+    foreseen = rows.iloc[len(measured) - 1 :]
+    panel.plot(measured["trees"], measured[measure], "o-", color=colour, label=name, ms=2.5)
+    panel.plot(foreseen["trees"], foreseen[measure], "--", color=colour)
+    _band(panel, rows, measure, colour)
+
+
+def _band(panel: Axes, rows: pd.DataFrame, measure: str, colour: str) -> None:
+    low, high = rows[f"{measure}_low"], rows[f"{measure}_high"]
+    panel.fill_between(rows["trees"], low, high, color=colour, alpha=0.15, lw=0)
+
+
+@style.styled
+def selection_map(leaders: pd.DataFrame, selections: np.ndarray) -> Figure:
+    """A filled cell where a split's list holds one of the `leaders`."""
+    figure, panel = _feature_rows(leaders)
+    chosen = (selections[None] == leaders["column"].to_numpy()[:, None, None]).any(axis=2)
+    edges = np.arange(len(selections) + 1) + 0.5, np.arange(len(leaders) + 1) - 0.5
+    colours = ListedColormap(["#f2f2f2", style.colour("expected")])
+    panel.pcolormesh(*edges, chosen, cmap=colours, vmin=0, vmax=1, rasterized=True)
+    panel.set_xlabel("Split")
+    panel.xaxis.get_major_locator().set_params(integer=True)
+    panel.grid(visible=False)
+    return figure
+
+
+@style.styled
+def rank_intervals(leaders: pd.DataFrame, top: int) -> Figure:
+    """The median rank of each of the `leaders`, within its 5% and 95% points."""
+    figure, panel = _feature_rows(leaders)
+    for verdict, rows in leaders.reset_index(drop=True).groupby("verdict", sort=False):
+        spread = [rows["rank"] - rows["rank_low"], rows["rank_high"] - rows["rank"]]
+        name = verdict.replace("_", " ").capitalize()
+        panel.errorbar(
+            rows["rank"], rows.index, xerr=spread, ls="", label=name, **style.look(verdict)
+        )
+    panel.axvline(top + 0.5, color=style.GREY, linestyle=":", label=f"End of the top {top}")
+    style.log_axis(panel, "Rank")
+    style.legend(figure)
+    return figure
+
+
+def _feature_rows(leaders: pd.DataFrame) -> tuple[Figure, Axes]:
+    figure, axes = style.panels(height=1.2 + 0.17 * len(leaders), width=7.5)
+    names = leaders["feature"]
+    if "symbol" in leaders:
+        names = names.where(leaders["symbol"] == "", leaders["symbol"] + " (" + names + ")")
+    short = [n if len(n) <= _LONGEST_NAME else f"{n[: _LONGEST_NAME - 1]}…" for n in names]
+    axes[0, 0].set_yticks(range(len(leaders)), short)
+    axes[0, 0].set(ylim=(len(leaders) - 0.5, -0.5), ylabel="Feature")
+    return figure, axes[0, 0]
+
+
+@style.styled
+def signature(table: pd.DataFrame) -> Figure:
+    """Accuracy and stability against the size of the panel, by selector."""
+    figure, axes = style.panels(1, 2, height=3.3, width=7.5, sharex=True)
+    accuracy, stability = axes[0]
+    for selector, rows in table.groupby("selector", sort=False):
+        if selector == "covariates":
+            accuracy.axhline(
+                rows["auc"].iloc[0], color=style.INK, ls="--", label="Covariates alone"
+            )
+            continue
+        name, look = _SELECTORS[selector]
+        accuracy.plot(rows["top"], rows["auc"], label=name, **look)
+        stability.plot(rows["top"], rows["stability"], **look)
+        if selector == "forest":
+            _band(accuracy, rows.assign(trees=rows["top"]), "auc", look["color"])
+    accuracy.axhline(0.5, color=style.GREY, linestyle=":", label="Chance")
+    accuracy.set(title="Accuracy of the panel", ylabel="AUC")
+    stability.set(title="Stability of the panel", ylabel="Nogueira's measure", ylim=(-0.05, 1.05))
+    for panel in axes[0]:
+        style.log_axis(panel, "Features in the panel, s")
+        panel.set_xticks(table.loc[table["selector"] == "forest", "top"])
+    style.legend(figure, columns=5)
+    return figure
