@@ -5,7 +5,6 @@ import json
 import sys
 from pathlib import Path
 
-from stabkit import catalog
 from stabkit.report import execute, folder, layout, manifest, site
 from stabkit.report.plan import FRONT, Plan
 
@@ -34,11 +33,9 @@ def _circumstances(plan: Plan) -> str:
     """All that a chapter depends on besides its notebook and parameters: code, and data."""
     named = (chapter.parameters.get(name) for chapter in plan.chapters for name in _FILE_PARAMETERS)
     own = {Path(name).expanduser() for name in named if isinstance(name, str)}
-    # A reader also opens companions, such as the .cls file beside a .gct.
-    beside = {p for path in own if path.is_file() for p in path.parent.glob("*.[cC][lL][sS]*")}
-    sources = sorted({*_PACKAGE.rglob("*.py"), *own, *beside})
-    present = [name for name in catalog.NAMES if catalog.available(name)]
-    return json.dumps([manifest.versions(), present, [_content(path) for path in sources]])
+    contents = [_content(path) for path in sorted({*_PACKAGE.rglob("*.py"), *own})]
+    # Catalog data are fixed by their checksums. What can vary is which of them were to be had.
+    return json.dumps([manifest.versions(), plan.left_out, contents])
 
 
 def _content(path: Path) -> str | None:

@@ -1,27 +1,20 @@
 """Which chapters a report has, and at what scale."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import Any
 
 from stabkit import catalog, options, paul
+from stabkit.catalog.files import find
+from stabkit.catalog.nips import GISETTE_TRAINING
 from stabkit.errors import StabkitError
 from stabkit.plots import style
-from stabkit.report import markup, notebooks
+from stabkit.report import contents, markup, notebooks
 from stabkit.report.plan import FRONT, Chapter, Plan
 
-_GRID = "1,2,5,10,20,50,100,200,500,1000,2000"
-PAUL = {
-    "quick": {"trees": _GRID, "most_bagged": 200, "splits": 20, "reference_splits": 5},
-    "paper": {
-        "trees": f"{_GRID},5000,10000",
-        "most_bagged": 2000,
-        "splits": 200,
-        "reference_splits": 20,
-    },
-}
-PRESETS = tuple(PAUL)
+PRESETS = ("quick", "paper")
 
 _FOR_EVERY_CHAPTER = ("seed", "jobs", "scheduler", "cache")
 _FOR_PAUL = ("methods", "importance", "trees", "splits", "top", "mtry", "stratify", "balance")
@@ -45,34 +38,30 @@ def _own_data(preset: str, given: Mapping[str, Any]) -> Plan:
 def _papers(preset: str, given: Mapping[str, Any]) -> Plan:
     for name in sorted(given.keys() - {*_FOR_EVERY_CHAPTER, *_FOR_PAUL}):
         raise StabkitError(f"--{name} needs DATA, as in `stabkit report mine.csv --{name} ...`")
-    wanted = [*paul.DATASETS, paul.MULTICLASS]
-    missing = _missing(wanted)
-    if missing and preset == "paper":
-        raise next(iter(missing.values()))
+    wanted = [*paul.DATASETS, paul.MULTICLASS] if preset == "paper" else list(paul.DATASETS)
+    missing = _missing([*wanted, *contents.NIPS] if preset == "paper" else wanted)
+    has_nets = all(map(find_spec, ("jax", "blackjax")))
+    if preset == "paper":
+        _require_everything(missing, has_nets)
     settings = _paul(preset, given)
     names = [name for name in wanted if name not in missing]
-    if not set(names) & set(paul.DATASETS):
-        names += paul.STAND_INS
+    if not names:
+        names = list(paul.STAND_INS)
         settings.setdefault("top", _STAND_IN_TOP)
+    chapters = [
+        *(_with(chapter, settings) for chapter in contents.on_paul(names)),
+        *(c for c in contents.on_johnson(preset) if has_nets or c.notebook != contents.NEEDS_NETS),
+    ]
     common = {name: given[name] for name in _FOR_EVERY_CHAPTER if name in given}
-    chapters = [_with(chapter, common) for chapter in _paul_chapters(names, settings)]
-    return Plan(preset, chapters, _scale(preset, settings), _left_out(missing))
+    chapters = [_with(chapter, common) for chapter in chapters]
+    return Plan(preset, chapters, _scale(preset, settings), _left_out(preset, missing, has_nets))
 
 
 def _paul(preset: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    settings = PAUL[preset] | {name: given[name] for name in _FOR_PAUL if name in given}
+    settings = contents.PAUL[preset] | {name: given[name] for name in _FOR_PAUL if name in given}
     if "trees" in given:
         del settings["most_bagged"]  # the user's grid is for every method
     return settings
-
-
-def _paul_chapters(names: Sequence[str], settings: Mapping[str, Any]) -> list[Chapter]:
-    each = [
-        Chapter(name, "01_convergence", paul.PAPER, {"dataset": name}, style.label(name))
-        for name in names
-    ]
-    across = Chapter("paul", "02_across_datasets", paul.PAPER, {"datasets": ",".join(names)})
-    return [_with(chapter, settings) for chapter in (across, *each)]
 
 
 def _with(chapter: Chapter, settings: Mapping[str, Any]) -> Chapter:
@@ -95,14 +84,35 @@ def _missing(names: Sequence[str]) -> dict[str, catalog.Unavailable]:
     return missing
 
 
-def _left_out(missing: Mapping[str, catalog.Unavailable]) -> list[str]:
-    if not missing:
-        return []
-    return [
-        f"Could not load {markup.listed(map(style.label, missing))}. To get them, run "
-        f"`stabkit fetch {' '.join(missing)}` when online, or point `STABKIT_DATA` at a folder "
-        "that holds them; then make the report again."
-    ]
+def _require_everything(missing: Mapping[str, catalog.Unavailable], has_nets: bool) -> None:
+    if missing:
+        first = next(iter(missing.values()))
+        raise StabkitError(f"the paper preset lacks {markup.listed(missing)}; {first}")
+    if not has_nets:
+        raise StabkitError("the paper preset needs JAX and BlackJAX, from the extra stabkit[nets]")
+
+
+def _left_out(preset: str, missing: Collection[str], has_nets: bool) -> list[str]:
+    reasons = []
+    if missing:
+        stand_ins = markup.listed(map(style.label, paul.STAND_INS))
+        reasons.append(
+            f"Could not load {markup.listed(map(style.label, missing))}. Run "
+            f"`stabkit fetch {' '.join(missing)}` when online, or point `STABKIT_DATA` at a folder "
+            "that holds the files, and make the report again."
+            + (f" {stand_ins} stand in for them." if set(paul.DATASETS) <= set(missing) else "")
+        )
+    if not has_nets:
+        reasons.append(
+            "The chapter on the Bayesian network needs JAX, which is not installed. "
+            "It comes with the extra `stabkit[nets]`."
+        )
+    if preset == "paper" and not find(GISETTE_TRAINING):
+        reasons.append(
+            "Gisette's training rows were not to be had, so its results rest on its validation "
+            "rows alone. `stabkit fetch gisette` downloads them."
+        )
+    return reasons
 
 
 def _scale(preset: str, settings: Mapping[str, Any]) -> str:
@@ -117,5 +127,6 @@ def _scale(preset: str, settings: Mapping[str, Any]) -> str:
         return scale
     return (
         f"**This is the quick report, and its verdicts are rough.** {scale} "
+        "Johnson's chapters use synthetic data. "
         "`stabkit report --preset paper` runs everything at full scale."
     )

@@ -43,7 +43,7 @@ def test_a_manifest_cannot_have_files_outside_its_folder_deleted(tmp_path):
 
 def test_a_file_in_place_of_the_folder_is_named(tmp_path):
     (tmp_path / "out").touch()
-    with pytest.raises(StabkitError, match="as .*out is a file"):
+    with pytest.raises(StabkitError, match=r"as .*out is a file"):
         folder.require_room(tmp_path / "out" / "deeper", [])
 
 

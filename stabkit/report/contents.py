@@ -1,0 +1,78 @@
+"""The chapters on the two papers, and their parameters under each preset."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from stabkit import paul
+from stabkit.plots import style
+from stabkit.report.plan import Chapter
+
+_GRID = "1,2,5,10,20,50,100,200,500,1000,2000"
+PAUL = {
+    "quick": {"trees": _GRID, "most_bagged": 200, "splits": 20, "reference_splits": 3},
+    "paper": {
+        "trees": f"{_GRID},5000,10000",
+        "most_bagged": 2000,
+        "splits": 200,
+        "reference_splits": 20,
+    },
+}
+
+NIPS = ("arcene", "dexter", "dorothea", "gisette", "madelon")
+NEEDS_NETS = "08_bayesian_network"  # even with its default parameters
+
+# The paper preset. The quick one keeps the notebooks' defaults, which are synthetic data.
+_JOHNSON: dict[str, dict[str, Any]] = {
+    "07_challenge": {"dataset": ",".join(NIPS), "features": "all", "models": "all"},
+    NEEDS_NETS: {
+        "dataset": ",".join(NIPS),
+        "features": "sel,red",
+        "models": "bayes-net,bayes-net-no-ard,bagged-nets,bayes-logistic",
+    },
+    "09_tuning": {
+        "dataset": "arcene,dexter,madelon",
+        "features": "sel,red",
+        "models": "bayes-logistic",
+        "depths": "1,2,3,5,7,10",
+        "folds": 5,
+    },
+    "10_honest_errors": {
+        "dataset": ",".join(NIPS),
+        "features": "all",
+        "models": "all",
+        "folds": 5,
+        "shuffles": 5,
+    },
+    "11_challenge_stability": {
+        "dataset": "arcene,madelon",
+        "features": "sel,red,forest",
+        "models": "bayes-net,boosted-trees,boosted-nets,bagged-nets,forest,l1-logistic,"
+        "bayes-logistic",
+        "splits": 6,
+    },
+}
+
+
+def on_paul(names: Sequence[str]) -> list[Chapter]:
+    """A chapter across the data sets, then one for each. They take the parameters in `PAUL`."""
+    across = Chapter("paul", "02_across_datasets", paul.PAPER, {"datasets": ",".join(names)})
+    each = [
+        Chapter(name, "01_convergence", paul.PAPER, {"dataset": name}, style.label(name))
+        for name in names
+    ]
+    return [across, *each]
+
+
+def on_johnson(preset: str) -> list[Chapter]:
+    """The chapters on the NIPS 2003 challenge."""
+    return [
+        _chapter(
+            notebook, "Johnson (2009)", full | {"effort": "standard"} if preset == "paper" else {}
+        )
+        for notebook, full in _JOHNSON.items()
+    ]
+
+
+def _chapter(notebook: str, part: str, parameters: dict[str, Any]) -> Chapter:
+    _number, *words = notebook.split("_")
+    return Chapter("-".join(words), notebook, part, parameters)
