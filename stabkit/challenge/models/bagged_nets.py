@@ -6,7 +6,13 @@ import numpy as np
 from scipy.special import expit
 
 from stabkit import options
-from stabkit.challenge.models.base import TwoClassModel, generator, pooled_log_odds, require_nets
+from stabkit.challenge.models.base import (
+    TwoClassModel,
+    checked_decay,
+    generator,
+    pooled_log_odds,
+    require_nets,
+)
 from stabkit.challenge.models.network import Network
 
 _PATIENCE = 50  # epochs
@@ -55,7 +61,7 @@ class BaggedNetsClassifier(TwoClassModel):
             inputs,
             positive,
             counts,
-            self.decay,
+            checked_decay(self.decay),
             max_epochs,
         ):
             score = self._out_of_bag_brier(expit(log_odds), counts == 0, positive)

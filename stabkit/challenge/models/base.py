@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from importlib.util import find_spec
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -86,6 +87,13 @@ def generator(random_state: Any) -> np.random.Generator:
 def whole_seed(random_state: Any) -> int:
     """A seed for a library that takes nothing but an integer."""
     return int(generator(random_state).integers(2**31))
+
+
+def checked_decay(decay: Any) -> float:
+    """A weight decay as a number."""
+    if not (isinstance(decay, Real) and 0 <= float(decay) < np.inf):
+        raise StabkitError(f"decay must be a number of at least 0, not {decay!r}")
+    return float(decay)
 
 
 def nets_installed() -> bool:

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit, softmax
 
 from stabkit import options
-from stabkit.challenge.models.base import TwoClassModel, generator
+from stabkit.challenge.models.base import TwoClassModel, checked_decay, generator
 
 _MOST_LOG_ODDS = logit(0.999)  # one sure network must not leave all the weight on a few rows
 _FIRST_RANGE = 0.7  # of the first weights, as in R's nnet
@@ -51,7 +51,7 @@ class BoostedNetsClassifier(TwoClassModel):
             row_weights = (n_rows * softmax(log_weights)).astype(np.float32)
             start = rng.uniform(-_FIRST_RANGE, _FIRST_RANGE, hidden * (n_inputs + 2) + 1)
             start[: -hidden - 1] /= np.sqrt(n_inputs)  # so that no unit starts saturated
-            given = (columns, signs, row_weights, self.decay)
+            given = (columns, signs, row_weights, checked_decay(self.decay))
             fits.append(minimize(loss, start, given, "L-BFGS-B", jac=True, options=limits))
             log_weights -= signs * _vote(fits[-1].x, columns) / 2
         self.weights_ = np.array([fit.x for fit in fits])

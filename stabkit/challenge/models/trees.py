@@ -38,7 +38,7 @@ class BoostedTreesClassifier(TwoClassModel):
         settings = {
             "objective": "binary",
             "num_leaves": options.whole_number("depth", self.depth) + 1,
-            "learning_rate": self.shrinkage,
+            "learning_rate": options.fraction("shrinkage", self.shrinkage),
             "bagging_fraction": 0.8,
             "bagging_freq": 1,
             "min_data_in_leaf": min(10, max(1, len(inputs) // 10)),
