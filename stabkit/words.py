@@ -79,7 +79,7 @@ def levels(
     for index in np.argsort(-np.bincount(codes), kind="stable"):
         if fold(distinct[index]) not in MISSING:
             spellings.setdefault(key(_plain(distinct[index])), []).append(index)
-    order = sorted(spellings)
+    order = sorted(spellings, key=lambda level: (level.casefold(), level))
     if all(number(level) is not None for level in order):
         order.sort(key=lambda level: number(level) or 0)
     recoded = np.full(len(distinct), -1)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from stabkit.catalog.files import RemoteFile, on_github
 from stabkit.dataset import Dataset
+from stabkit.words import spell
 
 
 def _microarray(stem: str, sha256: str) -> tuple[RemoteFile]:
@@ -99,8 +100,8 @@ def _vantveer(expression_path: Path, clinical_path: Path) -> Dataset:
     genes = _expression_matrix(expression_path).drop(index="X54").dropna(axis="columns")
     variance = genes.var()
     genes = genes.loc[:, variance >= variance.nlargest(_VANTVEER_GENES).min()]
-    clinical = pd.read_excel(clinical_path)
-    clinical = clinical.set_index("X" + clinical["Sample #"].astype(str)).loc[genes.index]
+    clinical = _worksheet(clinical_path)
+    clinical = clinical.set_index("X" + clinical["Sample #"].map(spell)).loc[genes.index]
     table = genes.join(clinical[_VANTVEER_NUMERIC + _VANTVEER_CATEGORICAL])
     return Dataset(
         table.to_numpy(dtype=float),
@@ -115,6 +116,13 @@ def _vantveer(expression_path: Path, clinical_path: Path) -> Dataset:
             "Left out sample 54, which lacks much of its array.",
         ],
     )
+
+
+def _worksheet(path: Path) -> pd.DataFrame:
+    import xlrd
+
+    sheet = xlrd.open_workbook(path).sheet_by_index(0)
+    return pd.DataFrame(map(sheet.row_values, range(1, sheet.nrows)), columns=sheet.row_values(0))
 
 
 def _expression_matrix(path: Path) -> pd.DataFrame:

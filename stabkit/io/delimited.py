@@ -20,7 +20,7 @@ from stabkit.words import number
 SPACES = "  "  # any run of them, as in aligned columns; a single " " can enclose an empty cell
 _NO_SEPARATOR = "\x1f"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.I)
-_SNIFFED_LINES, _SNIFFED_CHARACTERS = 60, 4000
+_SNIFFED_LINES, _SNIFFED_LONG_LINES, _SNIFFED_CHARACTERS = 60, 10, 2000
 
 
 def read(file: File, request: Request) -> Table:
@@ -45,12 +45,7 @@ def count_rows(file: File, width: int) -> int:
 
 def find_separator(file: File) -> str:
     """The separator that cuts the first lines into the most numbers, or else most evenly."""
-    texts = (text for _, text in file.lines() if text.strip() and not text.startswith("# "))
-    sample, size = [], 0
-    for text in islice(texts, _SNIFFED_LINES):
-        sample.append(text[:_SNIFFED_CHARACTERS])
-        if (size := size + len(text)) > _SNIFFED_LINES * _SNIFFED_CHARACTERS and len(sample) > 9:
-            break
+    sample = _sample(file)
     if not sample:
         return ","
     if hint := _EXCEL_HINT.fullmatch(sample[0]):
@@ -59,24 +54,47 @@ def find_separator(file: File) -> str:
         return "\t"
     cuts = [cut for separator in ";,|" if (cut := _Cut(sample, separator)).width > 1]
     best = max(cuts, key=lambda cut: (cut.numbers, cut.evenness), default=None)
-    spaced = max(_Cut(sample, SPACES), _Cut(sample, " "), key=lambda cut: cut.evenness)
+    spaced = _Cut(sample, _kind_of_spaces(sample))
     mostly_numbers = spaced.numbers > spaced.cells / 2
     if best is None:
         fits = spaced.width > 1 and (mostly_numbers or spaced.evenness > 0.8)
         return spaced.separator if fits else _NO_SEPARATOR
-    return spaced.separator if mostly_numbers and spaced.numbers > best.numbers else best.separator
+    has_header = spaced.evenness == 1 and spaced.first >= spaced.width - 1 > best.first == 1
+    is_better = has_header or (mostly_numbers and spaced.numbers > best.numbers)
+    return spaced.separator if is_better else best.separator
+
+
+def _sample(file: File) -> list[str]:
+    texts = (text for _, text in file.lines() if text.strip() and not text.startswith("# "))
+    sample, size = [], 0
+    for text in islice(texts, _SNIFFED_LINES):
+        sample.append(text)
+        size += len(text)
+        if size > _SNIFFED_LINES * _SNIFFED_CHARACTERS and len(sample) >= _SNIFFED_LONG_LINES:
+            break
+    return sample
+
+
+def _kind_of_spaces(sample: list[str]) -> str:
+    """Two spaces in a row are padding, unless only an empty cell between them evens the rows."""
+    rows = sample[1:]
+    if not any("  " in text or text.startswith(" ") for text in rows):
+        return " "
+    is_even = len({text.count(" ") for text in rows}) == 1
+    return " " if is_even and len({len(text.split()) for text in rows}) > 1 else SPACES
 
 
 class _Cut:
     """How well a separator suits the later lines of a sample, which are past any titles."""
 
     def __init__(self, sample: list[str], separator: str) -> None:
-        rows = [_lenient(text, separator) for text in sample[len(sample) // 2 :]]
-        whole = [len(row) for row in rows] if len(sample[-1]) < _SNIFFED_CHARACTERS else []
+        later = sample[len(sample) // 2 :]
+        first, *rows = (_lenient(t[:_SNIFFED_CHARACTERS], separator) for t in [sample[0], *later])
         self.separator = separator
+        self.first = len(first)
         self.width = median_high(map(len, rows))
         self.cells = sum(map(len, rows))
-        self.evenness = max(Counter(whole).values()) / len(rows) if whole else separator == " "
+        self.evenness = max(Counter(map(len, rows)).values()) / len(rows)
         self.numbers = sum(_is_number(cell) for row in rows for cell in row)
 
 
@@ -95,31 +113,37 @@ def split(lines: Iterable[Line], separator: str, source: str) -> Iterator[Row]:
 
 
 def _unquote(text: str, lines: Iterator[Line], separator: str, where: str) -> Cells:
-    # Usually only a row's first cells are quoted, and the rest can be split the quick way.
-    end = text.find(separator, text.rfind('"'))
-    if end > 0 and separator != SPACES:
-        with suppress(csv.Error):
-            first = _parse([text[:end]], separator, strict=True)
-            if not any(separator in cell for cell in first):
-                return Uncut(separator.join(first) + text[end:], separator)
-            return first + text[end + 1 :].split(separator)
-    with suppress(csv.Error):
-        return _parse([text], separator, strict=True)
-    if '\\"' in text:  # R's write.table escapes a quote where others double it
-        with suppress(csv.Error):
-            return _parse([text], separator, strict=True, escapechar="\\")
-    if text.count('"') % 2 == 0 and "\n" not in "".join(_lenient(text + "\n", separator)):
-        return _lenient(text, separator)
+    """A row by the CSV standard, and only if it breaks that, as other writers mean it."""
+    is_from_r = '\\"' in text  # write.table escapes a quote where others double it
     try:
-        following = (f"{more}\n" for _, more in lines)
-        return _parse(chain([f"{text}\n"], following), separator, strict=True)
+        return _one_line(text, separator, "\\" if is_from_r and separator[0] == " " else None)
     except csv.Error as error:
-        raise StabkitError(f"{where} opens a quote that is never properly closed") from error
+        goes_on = "unexpected end" in str(error)
+    with suppress(csv.Error):
+        if goes_on:
+            following = (f"{more}\n" for _, more in lines)
+            return _parse(chain([f"{text}\n"], following), separator, strict=True)
+        if is_from_r:
+            return _one_line(text, separator, "\\")
+        if text.count('"') % 2 == 0:
+            return _lenient(text, separator)  # text or a space after a closing quote
+    raise StabkitError(f"{where} opens a quote that is never properly closed")
+
+
+def _one_line(text: str, separator: str, escape: str | None) -> Cells:
+    """Usually only a row's first cells are quoted, and the rest can be cut the quick way."""
+    end = text.find(separator, text.rfind('"'))
+    if end < 0 or separator == SPACES:
+        return _parse([text], separator, strict=True, escapechar=escape)
+    first = _parse([text[:end]], separator, strict=True, escapechar=escape)
+    if any(separator in cell for cell in first):
+        return first + text[end + 1 :].split(separator)
+    return Uncut(separator.join(first) + text[end:], separator)
 
 
 def _lenient(text: str, separator: str) -> list[str]:
     try:
-        return _parse([text], separator, strict=False)
+        return _parse([text.replace('\\"', '""')], separator, strict=False)
     except csv.Error:  # a cell longer than the csv module allows
         return [text]
 

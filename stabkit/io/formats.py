@@ -114,7 +114,7 @@ def _frame_table(frame: pd.DataFrame, source: str) -> Table:
         raise StabkitError(f"{source} is empty")
     if is_default(frame.index):
         return Table.from_frame(frame, source)
-    index = frame.index.to_frame(index=False, allow_duplicates=True)
+    index = frame.index.to_frame(index=False)
     table = Table.from_frame(pd.concat([index, frame.reset_index(drop=True)], axis=1), source)
     names = table.names.copy()
     names[: frame.index.nlevels] = [spell(name) for name in frame.index.names]

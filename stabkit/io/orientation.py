@@ -44,7 +44,7 @@ def by_label(table: Table, request: Request) -> Table:
 
 def in_rows(table: Table, request: Request, id_column: int | None = None) -> Table:
     """A table that has its samples in rows, with ID columns moved out of the features."""
-    if table.transposed:
+    if table.ids is not None:
         return table
     found = sample_id_columns(table, request)
     found = found if id_column is None else list(dict.fromkeys([id_column, *found]))
@@ -98,7 +98,7 @@ def from_columns(table: Table, request: Request, samples: set[int] | None = None
         turned = replace(
             turned, ids=None, sheet={request.label: table.without(margin + symbols).names}
         )
-        return in_rows(replace(turned, transposed=False), request).noting(_turned(table))
+        return in_rows(turned, request).noting(_turned(table))
     if stub is None:
         turned = turned.noting(f"No column names the features, so they go by {table.unit} number.")
     return turned.noting(_turned(table))
@@ -109,12 +109,12 @@ def name_column(table: Table, samples: Collection[int] | None = None) -> int | N
     last = len(table.names) - 1
     if last == 0:
         return None
-    first_worded, second_worded, last_worded = (
-        table.vocabulary.is_text(table.column(column)).mean() > 0.5 for column in (0, 1, last)
+    second_worded, last_worded = (
+        table.vocabulary.is_text(table.column(column)).mean() > 0.5 for column in (1, last)
     )
     if identifiers.is_row_number(table, 0) and second_worded and not last_worded:
         return 1
-    is_sample = not first_worded and _is_measured(table) if samples is None else 0 in samples
+    is_sample = _is_measured(table) if samples is None else 0 in samples
     if not is_sample:
         return 0
     return last if last_worded and last not in (samples or ()) else None
@@ -122,6 +122,8 @@ def name_column(table: Table, samples: Collection[int] | None = None) -> int | N
 
 def _is_measured(table: Table) -> bool:
     """Whether the first column's numbers are values, unlike gene IDs or ordered wavelengths."""
+    if table.vocabulary.is_text(table.column(0)).any():
+        return False
     values = table.vocabulary.resolve(table.column(0))
     values = values[np.isfinite(values)]
     in_order = (np.diff(values) > 0).all() or (np.diff(values) < 0).all()

@@ -54,15 +54,25 @@ def attach(table: Table, request: Request) -> Table:
     match = _best_match(ours, theirs, table.source)
     if match and match.found >= max(2, min(len(match.ours.texts), len(match.theirs.texts)) / 2):
         return _join_by_id(table, sheet, match, request)
-    named = [ids for ids in ours if not ids.is_index and (ids.column != _HEADER or table.oriented)]
-    listed = [ids for ids in theirs if not ids.is_index and ids.column != _HEADER]
-    if named and listed:
+    named = [ids for ids in ours if ids.column != _HEADER or table.oriented]
+    listed = [ids for ids in theirs if ids.column != _HEADER]
+    if any(_are_comparable(mine, other) for mine in named for other in listed):
         shown = " or ".join(listing(ids.texts[:3]) for ids in _one_of_each_kind(ours))
         raise StabkitError(
             f"the sample IDs of {sheet.source} ({listing(listed[0].texts[:3])}) are not those of "
             f"{table.source} ({shown}); make them agree, or name their column with --id"
         )
-    return _join_by_position(table, sheet, request)
+    unmatched = [ids.column for ids in listed if ids.name not in request.aside]
+    return _join_by_position(table, sheet.without(unmatched[:1]), request)
+
+
+def _are_comparable(ours: _Ids, theirs: _Ids) -> bool:
+    """Whether two lists should have matched. Row numbers can only have matched other numbers."""
+    if not (ours.is_index or theirs.is_index):
+        return True
+    return ours.is_index != theirs.is_index and all(
+        number(ids.texts[0]) is not None for ids in (ours, theirs)
+    )
 
 
 def _one_of_each_kind(candidates: list[_Ids]) -> list[_Ids]:
@@ -92,11 +102,17 @@ def _column_ids(table: Table, columns: list[int], request: Request) -> list[_Ids
         columns = named[:1]
     elif 0 not in columns and _could_be_ids(table, request):
         columns = [*columns, 0]
-    found = [
-        _Ids(table.texts(j), j, table.names[j], identifiers.is_row_number(table, j))
-        for j in columns
+    return [
+        _Ids(table.texts(j), j, table.names[j], _counts_rows(table, j))
+        for j in [j for j in columns if not identifiers.is_row_number(table, j)] or columns
     ]
-    return [ids for ids in found if not ids.is_index] or found
+
+
+def _counts_rows(table: Table, column: int) -> bool:
+    if not identifiers.is_row_number(table, column):
+        return False
+    offsets = set(table.vocabulary.resolve(table.column(column)) - np.arange(len(table)))
+    return offsets in ({0}, {1})
 
 
 def _could_be_ids(table: Table, request: Request) -> bool:
@@ -153,7 +169,7 @@ def _refuse_rivals(matches: list[_Match], source: str) -> None:
 
 
 def _join_by_id(table: Table, sheet: Table, match: _Match, request: Request) -> Table:
-    columns, keys = _sheet_columns(sheet, match)
+    columns, keys = _sheet_columns(sheet, match, request.label)
     reduced = list(map(match.spelling.reduce, keys))
     if match.ours.column != _HEADER:
         table = orientation.in_rows(table, request, match.ours.column)
@@ -176,15 +192,16 @@ def _join_by_id(table: Table, sheet: Table, match: _Match, request: Request) -> 
     return _merge(table, {name: texts[rows[rows >= 0]] for name, texts in columns.items()})
 
 
-def _sheet_columns(sheet: Table, match: _Match) -> tuple[dict[str, np.ndarray], np.ndarray]:
+def _sheet_columns(
+    sheet: Table, match: _Match, label: str | None
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """The sheet's columns other than its IDs, and those IDs."""
     if match.theirs.column == _HEADER:
         sheet = sheet.without([0]).transpose(map(str.strip, sheet.texts(0)))
         return _columns(sheet), match.theirs.texts
-    reduce = match.spelling.reduce
-    if match.theirs.name and reduce(match.theirs.name) in map(
-        reduce, match.ours.texts[match.rows < 0]
-    ):
+    name, reduce = match.theirs.name, match.spelling.reduce
+    is_heading = identifiers.is_id_name(name) or (label and find_name(label, sheet.names))
+    if not is_heading and reduce(name) in map(reduce, match.ours.texts[match.rows < 0]):
         columns = _with_header_as_row(sheet)
         return columns, columns.pop(str(match.theirs.column + 1))
     return _columns(sheet.without([match.theirs.column])), match.theirs.texts

@@ -123,8 +123,9 @@ def _choose(sheets: dict[str, Rows], name: str, request: Request) -> str:
             return titles[found[0]]
         advice = suggestion(request.worksheet, titles)
         raise StabkitError(f"{name} has no filled worksheet {quoted(request.worksheet)}; {advice}")
-    if request.label and request.labels is None and len(titles) > 1:
-        titles = [title for title in titles if _mentions(sheets[title], request.label)] or titles
+    if request.label:  # the features are with the label, unless it is in a sample sheet
+        with_label = request.labels is None
+        titles = [t for t in titles if _mentions(sheets[t], request.label) == with_label] or titles
     sizes = {title: sum(len(row) for _, row in sheets[title]) for title in titles}
     rivals = [title for title in titles if sizes[title] * _CLEARLY_LARGER > max(sizes.values())]
     if len(rivals) > 1:

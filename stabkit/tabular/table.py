@@ -148,11 +148,12 @@ class Table:
 
     def place(self, row: int, column: int) -> str:
         """Where a cell is, in the source's own terms."""
-        if self.transposed and self.ids is not None:
-            line, heading = self.lines[self.columns[column]], self.ids[row]
+        if self.transposed:
+            line = self.lines[self.columns[column]]
+            heading = self.rows[row] + 1 if self.ids is None else quoted(self.ids[row])
         else:
-            line, heading = self.lines[self.rows[row]], self.names[column]
-        return f"{self.source}, {self.unit} {line}, column {quoted(heading)}"
+            line, heading = self.lines[self.rows[row]], quoted(self.names[column])
+        return f"{self.source}, {self.unit} {line}, column {heading}"
 
     def _blocks(self) -> Iterator[tuple[slice, matrix.Matrix]]:
         for rows in matrix.row_slices(len(self.rows), self.cells.shape[1]):

@@ -1,0 +1,142 @@
+"""Labels in a column or a row, the choice of samples, and remarks on labels."""
+
+import numpy as np
+import pytest
+
+from stabkit import read
+
+
+def test_a_label_row_puts_samples_in_columns(table, write, assert_twin, notes):
+    for order in (table.columns, ["status", *table.columns[:-1]]):
+        data = read(write(table[order].T.to_csv()), "status")
+        assert_twin(data)
+        assert data.sample_ids == tuple(table.index)
+        assert "samples in columns" in notes(data)
+
+
+def test_descriptions_beside_a_label_row_are_no_samples(table, write, assert_twin):
+    turned = table.T
+    turned.insert(0, "Description", ["a", "b", "c", "d", "e", ""])
+    assert_twin(read(write(turned.to_csv()), "status"))
+
+
+def test_classes_in_the_header_put_samples_in_columns(table, write, assert_twin):
+    assert_twin(read(write(table.set_index("status").T.to_csv(index_label="status")), "status"))
+
+
+def test_a_label_that_names_a_row_and_a_column_needs_the_orientation(
+    table, write, refusal, assert_twin
+):
+    path = write(table.rename(index={"S03": "status"}).to_csv())
+    assert "--orientation" in refusal(path, "status")
+    assert_twin(read(path, "status", orientation="rows"))
+
+
+def test_labels_that_differ_in_case_or_spaces_are_one_class(table, write, assert_twin, notes):
+    table.loc[["S01", "S02"], "status"] = ["Tumour", " normal "]
+    data = read(write(table.to_csv()), "STATUS")
+    assert_twin(data)
+    assert "'tumour', 'Tumour' are one class" in notes(data)
+    assert "'normal', ' normal ' are one class" in notes(data)
+
+
+@pytest.mark.parametrize("pair", [("+", "-"), ("High", "None"), ("False", "True"), ("2", "10")])
+def test_unusual_class_names_are_classes(pair, table, write):
+    assert read(write(table.assign(status=pair * 6).to_csv()), "status").classes == pair
+
+
+def test_unlabelled_samples_are_left_out_by_name(table, write, notes):
+    data = read(write(table.assign(status=[0, 1, np.nan] * 4).to_csv()), "status")
+    assert data.class_counts == {"0": 4, "1": 4}
+    assert "Left out 4 samples with no 'status': 'S03'" in notes(data)
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (["a"] * 12, "'status' has only one class, 'a'"),
+        (["a"] * 11 + ["b"], "class 'b' has only one sample ('S12')"),
+        (np.linspace(0.5, 9, 12), "'status' looks continuous"),
+        ([34, 51, 51, 60, 62, 47, 70, 71, 58, 44, 39, 66], "'status' looks continuous"),
+    ],
+)
+def test_labels_that_cannot_be_studied_are_refused(labels, message, table, write, refusal):
+    assert message in refusal(write(table.assign(status=labels).to_csv()), "status")
+
+
+def test_an_absent_label_is_answered_with_candidates(table, write, refusal):
+    assert "--label (columns with few values: 'status')" in refusal(write(table.to_csv()))
+    assert "did you mean 'status'?" in refusal(write(table.to_csv()), "staus")
+
+
+def test_two_different_label_columns_are_refused(table, write, refusal):
+    table.insert(0, "status", ["a", "b"] * 6, allow_duplicates=True)
+    assert "twice" in refusal(write(table.to_csv()), "status")
+
+
+@pytest.fixture
+def series(table, write):
+    status = ["A"] * 4 + ["b, late"] * 4 + ["C"] * 3 + ["D"]
+    return write(table.assign(status=status, site=["x", "y"] * 6, age=range(40, 52)).to_csv())
+
+
+def test_classes_picks_a_comparison(series):
+    assert read(series, "status", classes="a,b, late").class_counts == {"A": 4, "b, late": 4}
+
+
+@pytest.mark.parametrize(
+    ("where", "kept"),
+    [
+        ("site=X,age<48", [1, 3, 5, 7]),
+        ("age>=42, status != D", range(3, 12)),
+        ("status=A|b, late", range(1, 9)),
+        ({"status": ["A", "C"]}, [1, 2, 3, 4, 9, 10, 11]),
+    ],
+)
+def test_where_filters_samples(where, kept, series):
+    assert read(series, "status", where=where).sample_ids == tuple(f"S{n:02}" for n in kept)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"classes": "A,Z"}, "no class 'Z'; choose from 'A', 'b, late'"),
+        ({"where": "site=z"}, "'site' is never 'z'"),
+        ({"where": "sight=x"}, "no column or row 'sight'"),
+        ({"where": "site"}, "conditions such as"),
+        ({"where": "site>3"}, "needs numbers, not 'x'"),
+        ({"where": "age>99"}, "no sample is left"),
+        ({"orientation": "sideways"}, "choose from rows, columns"),
+        ({"aside": "status"}, "is the label"),
+    ],
+)
+def test_a_bad_selection_is_refused(options, message, series, refusal):
+    assert message in refusal(series, "status", **options)
+
+
+@pytest.mark.parametrize(
+    ("label", "columns"),
+    [
+        ("OS_event", {"OS_event": [0, 1] * 6}),
+        ("y", {"y": ["Alive", "Dead"] * 6}),
+        ("status", {"status": [1, 2] * 6, "time": range(30, 6, -2)}),
+    ],
+)
+def test_a_censored_outcome_is_remarked_on(label, columns, genes, write, notes):
+    said = notes(read(write(genes.assign(**columns).to_csv()), label))
+    assert "censored" in said
+    assert ("'time' may give the outcome away" in said) == ("time" in columns)
+
+
+def test_a_scale_is_remarked_on(genes, write, notes):
+    data = read(write(genes.assign(dose=[0.5, 1, 2] * 4).to_csv()), "dose")
+    assert "continuous measure" in notes(data)
+
+
+def test_a_copy_of_the_label_is_remarked_on(table, write, notes):
+    data = read(write(table.assign(code=(table["status"] == "normal") * 1).to_csv()), "status")
+    assert "repeat the label exactly: 'code'" in notes(data)
+
+
+def test_a_clean_file_needs_no_remark(table, write):
+    assert read(write(table.to_csv(index=False)), "status").notes == ()

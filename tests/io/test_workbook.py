@@ -1,0 +1,81 @@
+import datetime
+import gzip
+
+import pandas as pd
+import pytest
+from openpyxl import load_workbook
+
+from stabkit import catalog, read
+from stabkit.files import cache_folder
+
+DOWNLOADS = cache_folder()  # before any test swaps it for a scratch one
+
+
+@pytest.fixture
+def book(tmp_path):
+    def save(options=None, **sheets):
+        with pd.ExcelWriter(tmp_path / "book.xlsx") as writer:
+            for name, frame in sheets.items():
+                frame.to_excel(writer, sheet_name=name, **options or {})
+        return tmp_path / "book.xlsx"
+
+    return save
+
+
+@pytest.mark.parametrize("options", [{}, {"index": False}, {"startrow": 3, "startcol": 2}])
+def test_a_workbook_gives_the_clean_twin(options, table, book, assert_twin):
+    assert_twin(read(book(options, data=table), "status"))
+
+
+def test_samples_may_be_in_columns_and_the_book_gzipped(table, book, write, assert_twin):
+    assert_twin(read(write(gzip.compress(book(data=table.T).read_bytes())), "status"))
+
+
+def test_numbers_typed_as_text_mix_with_real_ones(table, book, assert_twin):
+    table["TP53"] = [str(value).replace(".", ",") for value in table["TP53"]]
+    assert_twin(read(book(data=table), "status"))
+
+
+def test_the_worksheet_with_the_label_is_chosen(table, genes, book, assert_twin, notes):
+    data = read(book(about=genes, data=table), "status")
+    assert_twin(data)
+    assert "worksheet 'data'" in notes(data)
+
+
+def test_two_likely_worksheets_need_a_choice(table, book, refusal, assert_twin):
+    path = book(first=table[::-1], second=table)
+    assert "'first', 'second'; pick one with --worksheet" in refusal(path, "status")
+    assert "did you mean 'second'" in refusal(path, "status", worksheet="secnd")
+    assert_twin(read(path, "status", worksheet="second"))
+
+
+def test_the_sample_sheet_may_be_in_the_same_workbook(genes, status, book, assert_twin):
+    path = book(samples=status[::-1].to_frame(), genes=genes.T)
+    assert_twin(read(path, "status", labels=path))
+
+
+def test_genes_that_excel_made_dates_of_are_reported(table, book, notes):
+    data = read(book(data=table.rename(columns={"MYC": datetime.datetime(2020, 3, 1)})), "status")
+    assert "MARCH1: '2020-03-01'" in notes(data)
+
+
+def test_a_formula_with_no_result_is_reported(table, book, notes):
+    path = book(data=table)
+    sheets = load_workbook(path)
+    sheets["data"]["B3"] = "=1+1"
+    sheets.save(path)
+    assert "no stored result ('B3')" in notes(read(path, "status"))
+
+
+def test_a_damaged_workbook_is_refused(table, book, write, refusal):
+    assert "damaged" in refusal(write(book(data=table).read_bytes()[:900]), "status")
+    assert "damaged" in refusal(write(b"\xd0\xcf\x11\xe0" + bytes(600)), "status")
+
+
+def test_an_old_xls_file_is_read(real_data):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("STABKIT_CACHE", str(DOWNLOADS))
+        ages = real_data("vantveer").column(-7)
+        data = read(catalog.fetch("vantveer")[1], "metastases", drop="54")
+    assert "Sample #" not in data.feature_names
+    assert data.column(data.feature_names.index("age"))[:77].tolist() == ages.tolist()
