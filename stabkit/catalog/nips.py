@@ -104,8 +104,8 @@ _WITHOUT_TRAINING = (
     "`stabkit fetch gisette` downloads the rest."
 )
 # The only columns that correlate with another one, as the 20 real features do by design.
-_MADELON_TRUTH = (28, 48, 64, 105, 128, 153, 241, 281, 318, 336)
-_MADELON_TRUTH += (338, 378, 433, 442, 451, 453, 455, 472, 475, 493)
+_MADELON_TRUTH = [28, 48, 64, 105, 128, 153, 241, 281, 318, 336]
+_MADELON_TRUTH += [338, 378, 433, 442, 451, 453, 455, 472, 475, 493]
 
 
 class _Totals(NamedTuple):

@@ -11,7 +11,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from stabkit import matrix, options
+from stabkit import limits, matrix, options
 from stabkit.challenge import folds, paper
 from stabkit.challenge.folds import Fold
 from stabkit.challenge.models.bagged_nets import BaggedNetsClassifier
@@ -25,6 +25,8 @@ from stabkit.dataset import Dataset
 from stabkit.errors import StabkitError
 from stabkit.forest import KERNEL_VERSION
 from stabkit.words import listing
+
+_BYTES_A_CELL = 32  # the selected columns, and the copies made in scaling them
 
 
 class Trial(NamedTuple):
@@ -83,6 +85,9 @@ class Bench:
         self.preset = Preset(data.name if known else None, effort)
         self.selection_trees = self.preset.most.selection_trees
         self.sizes = self._checked_sizes(sizes)
+        limits.require_memory(
+            _BYTES_A_CELL * data.n_samples * self.sizes[0], "a dense copy of SEL", "lower --sizes"
+        )
         self.seed = options.whole_number("seed", seed, least=0, most=2**32 - 1)
         self.jobs = options.whole_number("jobs", 1 if jobs is None else jobs)
         self.store = Store(options.flag("cache", cache))
@@ -236,7 +241,7 @@ def _with_indicators(data: Dataset) -> Dataset:
     """One 0/1 feature for each level of a categorical one, whose codes mean nothing as numbers."""
     if not data.categories:
         return data
-    numeric = np.flatnonzero(~data.categorical)
+    numeric = np.flatnonzero(~data.categorical).tolist()
     blocks, names = [data.X[:, numeric]], [data.feature_names[column] for column in numeric]
     for column, levels in data.categories.items():
         blocks.append(matrix.dense(data.X[:, [column]]) == np.arange(len(levels)))

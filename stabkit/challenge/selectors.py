@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.feature_selection import SelectorMixin, f_classif
 from sklearn.impute import SimpleImputer
+from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 import stabkit
@@ -16,6 +17,8 @@ from stabkit import matrix, options
 from stabkit.challenge.inputs import TwoClassEstimator
 from stabkit.challenge.models.base import generator, whole_seed
 from stabkit.challenge.models.bayesian import BayesianNetClassifier
+
+_BLOCK_CELLS = 1 << 24  # bounds the copies that the t-test makes of a wide matrix
 
 
 def top_columns(scores: np.ndarray, k: int, random_state: Any) -> np.ndarray:
@@ -51,16 +54,23 @@ class ScreenSelector(_TopSelector):
         self.random_state = random_state
 
     def _scores(self, X: Any, positive: np.ndarray) -> np.ndarray:
-        varies = ~matrix.constant_columns(X)
-        X = X.astype(float)
-        if matrix.count_missing(X):
-            X = SimpleImputer(keep_empty_features=True).fit_transform(X)
-        if not sparse.issparse(X):
-            X -= X.mean(axis=0)  # f_classif subtracts sums of squares, which a large mean swamps
-        with warnings.catch_warnings(action="ignore"):  # about constant columns, which score 0
-            squared, _ = f_classif(X, positive)
-        # A column that is constant within each class may round to a negative variance.
-        return np.where(varies, np.sqrt(np.abs(np.nan_to_num(squared))), 0)
+        if sparse.issparse(X):
+            return _t_statistics(X, positive)
+        blocks = gen_batches(X.shape[1], max(1, _BLOCK_CELLS // len(X)))
+        return np.concatenate([_t_statistics(X[:, block], positive) for block in blocks])
+
+
+def _t_statistics(X: Any, positive: np.ndarray) -> np.ndarray:
+    varies = ~matrix.constant_columns(X)
+    X = X.astype(float)
+    if matrix.count_missing(X):
+        X = SimpleImputer(keep_empty_features=True).fit_transform(X)
+    if not sparse.issparse(X):
+        X -= X.mean(axis=0)  # f_classif subtracts sums of squares, which a large mean swamps
+    with warnings.catch_warnings(action="ignore"):  # about constant columns, which score 0
+        squared, _ = f_classif(X, positive)
+    # A column that is constant within each class may round to a negative variance.
+    return np.where(varies, np.sqrt(np.abs(np.nan_to_num(squared))), 0)
 
 
 class ARDSelector(_TopSelector):

@@ -15,12 +15,8 @@ from stabkit.challenge.models.base import require_nets
 from stabkit.challenge.presets import FEATURES, MODELS, NEED_NETS, Preset
 
 _CHEAP = ("forest", "boosted-trees", "l1-logistic")
-_EVERYWHERE = {
-    *product(("sel", "forest"), _CHEAP),
-    # Further tries at matching the paper's best with our own selection.
-    ("forest", "bayes-logistic"),
-    ("forest-small", "bayes-net"),
-}
+_EVERYWHERE = {*product(("sel", "forest"), _CHEAP), ("forest", "bayes-logistic")}
+_ALSO = {"madelon": ("forest-small", "bayes-net")}  # where neither a line nor trees can compete
 _FEWER_FOLDS = {"dorothea": 3}  # when every model is cross-validated on the training rows
 
 
@@ -60,9 +56,10 @@ def cross_validation(
     """
     tables = []
     for bench in benches:
-        pairs = list(product(features, models))
+        pairs = _candidates(features, models)
         if bench.preset.dataset not in ("arcene", None):
-            pairs = [pair for pair in pairs if pair in _EVERYWHERE] or pairs
+            planned = {*_EVERYWHERE, _ALSO.get(bench.name)}
+            pairs = [pair for pair in pairs if pair in planned] or pairs
         cheap = [pair for pair in pairs if pair[1] in _CHEAP] or pairs
         both = evaluation.optimism(bench, cheap, folds)[
             [*KEYS, "leaky_ber", "leaky_auc", "optimism"]
@@ -77,7 +74,7 @@ def training_choice(
     """Every pair, best first by cross-validation on the training rows, and its validation BER."""
     ranked = []
     for bench in benches:
-        pairs, count = product(features, models), _FEWER_FOLDS.get(bench.name, folds)
+        pairs, count = _candidates(features, models), _FEWER_FOLDS.get(bench.name, folds)
         inner = evaluation.cross_validate(bench, pairs, count, training_only=True)
         ranked.append(inner.sort_values(["ber", "auc"], ascending=[True, False], kind="stable"))
     inner = pd.concat(ranked)[[*KEYS, "folds", "ber"]].rename(columns={"ber": "training_ber"})
@@ -133,3 +130,8 @@ def relevances(bench: Bench) -> pd.DataFrame:
         }
     )
     return table.sort_values("relevance", ascending=False, ignore_index=True)
+
+
+def _candidates(features: list[str], models: list[str]) -> list[tuple[str, str]]:
+    """The pairs to cross-validate. The slow network without ARD only explains the one with it."""
+    return list(product(features, [m for m in models if m != "bayes-net-no-ard"] or models))

@@ -55,13 +55,14 @@ def sampler_or_prior(steps: pd.DataFrame) -> str:
 
 
 def kuncheva(lists: pd.DataFrame) -> str:
-    """Each selector's index on each data set, from `stability.selection_stability`."""
+    """Each selector's index at RED's size, from `stability.selection_stability`."""
     names = {"sel": "the t-test", "red": "ARD", "forest": "the forest"}
-    return "; ".join(
-        listed(f"{row.kuncheva:.2f} for {names[row.features]}" for row in rows.itertuples())
-        + f" on {label(dataset)}"
-        for dataset, rows in lists.groupby("dataset", sort=False)
-    )
+    parts = []
+    for dataset, rows in lists.groupby("dataset", sort=False):
+        short = rows[rows["size"] == rows["size"].min()].itertuples()
+        values = listed(f"{row.kuncheva:.2f} for {names[row.features]}" for row in short)
+        parts.append(f"on {label(dataset)} it is {values}")
+    return f"Kuncheva's index says how well short feature lists repeat: {'; '.join(parts)}."
 
 
 def _change(gain: float) -> str:

@@ -75,8 +75,8 @@ def optimism(table: pd.DataFrame) -> Figure:
     figure, axes = grid(len(datasets), 3.1)
     for panel, (name, cells) in zip(axes, datasets, strict=True):
         for features, rows in cells.groupby("features", sort=False):
-            look = style.look(features) | {"ls": "", "ms": 5, "label": feature_set(features)}
-            panel.plot(rows["ber"], rows["leaky_ber"], **look)
+            title, look = feature_set(features), style.look(features)
+            panel.plot(rows["ber"], rows["leaky_ber"], ls="", ms=5, label=title, **look)
         limits = 0, 1.1 * max(1, cells[["ber", "leaky_ber"]].max(axis=None))
         panel.plot(limits, limits, color=style.GREY, linewidth=0.8, label="No optimism")
         panel.set(title=style.label(name), xlim=limits, ylim=limits)

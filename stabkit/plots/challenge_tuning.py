@@ -59,6 +59,7 @@ def rounds(table: pd.DataFrame) -> Figure:
         panel.plot(folds.mean(axis=1), color=style.INK, label="Mean of the folds")
         _finish(panel, dataset, features, f", {iterations} iterations")
         panel.set_xlabel("Rounds of boosting")
+        panel.locator_params(axis="x", integer=True)
     style.legend(figure)
     return figure
 
