@@ -12,7 +12,7 @@ from stabkit import labels, matrix
 from stabkit.errors import StabkitError
 from stabkit.options import items
 from stabkit.tabular.features import code_numbers, sheet_frame
-from stabkit.tabular.frames import aligned, frame_features
+from stabkit.tabular.frames import aligned, as_table, frame_features
 from stabkit.words import counted, listing, quoted, spell, suggestion
 
 
@@ -51,7 +51,7 @@ class Dataset:
         truth: Iterable[int] | None = None,
         symbols: Iterable[str] | None = None,
     ) -> None:
-        X = _as_table(X)
+        X = as_table(X)
         if isinstance(X, pd.DataFrame):
             y, sheet = aligned(y, X.index, "y"), aligned(sheet, X.index, "sheet")
             sample_ids = X.index if sample_ids is None else sample_ids
@@ -223,20 +223,6 @@ class Dataset:
             truth=None if self.truth is None else np.flatnonzero(np.isin(columns, self.truth)),
             symbols=None if self.symbols is None else _pick(self.symbols, columns),
         )
-
-
-def _as_table(X: Any) -> Any:
-    """Numbers as a matrix, and anything with words in it as a DataFrame."""
-    if isinstance(X, pd.DataFrame):
-        return X
-    if not matrix.is_sparse(X):
-        try:
-            X = np.asanyarray(X)
-        except ValueError as error:
-            raise StabkitError("the rows of X differ in length") from error
-    if X.ndim == 2 and X.dtype.kind in "OUS":
-        return pd.DataFrame(X).add_prefix("x")
-    return matrix.as_matrix(X)
 
 
 def _pick(names: Sequence[str], indices: np.ndarray) -> tuple[str, ...]:

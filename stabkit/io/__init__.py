@@ -6,8 +6,9 @@ its samples in rows, `assembly` makes it a `Dataset`, and `refinement` applies t
 
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from stabkit import catalog
@@ -20,16 +21,14 @@ from stabkit.words import quoted, spell, suggestion
 
 __all__ = ["open_data", "read"]
 
-Source: TypeAlias = str | PathLike[str] | pd.DataFrame
-
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 
 
 def read(
-    path: Source | Dataset,
-    label: str | None = None,
+    path: Any,
+    label: Any = None,
     *,
-    labels: Source | pd.Series | None = None,
+    labels: Any = None,
     id: str | None = None,
     drop: Any = None,
     categorical: Any = None,
@@ -41,18 +40,18 @@ def read(
     classes: Any = None,
     where: Any = None,
     counts: str | None = None,
-    annotation: Source | None = None,
+    annotation: Any = None,
     aside: Any = None,
 ) -> Dataset:
-    """Read a file or a DataFrame. The result's `notes` say what was dropped and assumed.
+    """Read a file, or data in memory. The result's `notes` say what was dropped and assumed.
 
     Lists may be given as text with commas.
 
     Args:
         path: Delimited text, an Excel workbook, Parquet, ARFF, a GEO series matrix, GCT or
-            svmlight, compressed or not.
+            svmlight, compressed or not. Or a DataFrame, an array, a sparse matrix or a Dataset.
         label: The column, row or GEO characteristic that holds the classes.
-        labels: A sample sheet, matched by sample ID, or a CLS file.
+        labels: A sample sheet, matched by sample ID; a CLS file; or the labels themselves.
         id: The column of sample IDs, or "none" if a first column that counts up is a feature.
         drop: Features or samples to leave out.
         categorical: Features whose values are categories.
@@ -67,6 +66,8 @@ def read(
         annotation: A table of feature IDs and gene symbols.
         aside: Columns that go to the result's `sheet` instead of its features.
     """
+    if np.ndim(label) > 0:  # read(X, y)
+        label, labels = None, label
     options = {name: value for name, value in locals().items() if name != "path"}
     return _read(path, Request.parse(**options))
 
@@ -87,7 +88,7 @@ def open_data(dataset: Any, label: str | None = None, **options: Any) -> Dataset
     return _read(name, request)
 
 
-def _read(source: Source | Dataset, request: Request) -> Dataset:
+def _read(source: Any, request: Request) -> Dataset:
     if isinstance(source, Dataset):
         data, label = refinement.narrow(source, request), "y"
     else:
@@ -101,8 +102,8 @@ def _read(source: Source | Dataset, request: Request) -> Dataset:
     return data.without_constants().with_notes(*notes)
 
 
-def _name(source: Source) -> str:
-    if isinstance(source, pd.DataFrame):
+def _name(source: Any) -> str:
+    if not isinstance(source, str | PathLike):
         return "data"
     path = Path(source)
     return Path(path.stem).stem if path.suffix.lower() in _COMPRESSED else path.stem

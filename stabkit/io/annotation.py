@@ -18,7 +18,7 @@ _ID_COLUMNS = 4  # IDs come early; the later columns of a platform file are long
 
 def annotate(data: Dataset, source: Any) -> Dataset:
     """`data` with a symbol for each feature, empty where the annotation has none."""
-    table = formats.open_table(source, Request(decimal="point"))
+    table = formats.open_table(source, Request(decimal="point"), ragged=True)
     features = [_key(name) for name in data.feature_names]
     wanted = set(features)
     # The header is read as a row too, in case it is one.

@@ -12,17 +12,24 @@ from stabkit.io import orientation, selection, sheets
 from stabkit.io.request import Request
 from stabkit.tabular import features
 from stabkit.tabular.table import Table, text_array
-from stabkit.words import MISSING, counted, find_name, fold, levels, listing, quoted, suggestion
+from stabkit.words import (
+    MISSING,
+    MISSING_AMONG_NUMBERS,
+    counted,
+    find_name,
+    fold,
+    levels,
+    listing,
+    number,
+    quoted,
+    suggestion,
+)
 
 _LIKELY_CLASSES = range(2, 11)
 
 
 def assemble(table: Table, request: Request, name: str) -> tuple[Dataset, str]:
     """The data in `table`, and the name of their label."""
-    if table.oriented and request.orientation not in (None, _sample_axis(table)):
-        raise StabkitError(
-            f"{table.source} always has samples in {_sample_axis(table)}; leave out --orientation"
-        )
     if request.labels is None:
         table = orientation.by_label(table, request)
     else:
@@ -32,6 +39,8 @@ def assemble(table: Table, request: Request, name: str) -> tuple[Dataset, str]:
     missing = [word for word in request.missing if word != "0"]
     sheet = {key: features.blank_missing(texts, missing) for key, texts in table.sheet.items()}
     table = _drop(_choose_samples(replace(table, sheet=sheet), label, request), label, request)
+    if table.transposed:
+        table = orientation.without_id_rows(table, request)
     aside = [column for column, key in enumerate(table.names) if key in request.aside]
     if aside:
         table = table.noting(f"Set aside, not features: {listing(table.names[aside])}.")
@@ -51,10 +60,6 @@ def assemble(table: Table, request: Request, name: str) -> tuple[Dataset, str]:
         symbols=table.symbols,
     )
     return data, label
-
-
-def _sample_axis(table: Table) -> str:
-    return "columns" if table.transposed else "rows"
 
 
 def _name_blanks(table: Table) -> Table:
@@ -123,7 +128,7 @@ def _column(table: Table, name: str) -> np.ndarray:
 
 
 def _choose_samples(table: Table, label: str, request: Request) -> Table:
-    unlabelled = np.array([fold(text) in MISSING for text in table.sheet[label]])
+    unlabelled = _are_missing(table.sheet[label])
     if unlabelled.all():
         raise StabkitError(f"--label: {quoted(label)} is empty for every sample")
     if unlabelled.any():
@@ -134,6 +139,14 @@ def _choose_samples(table: Table, label: str, request: Request) -> Table:
         table = table.take(rows=~unlabelled).noting(note)
     keep, notes = selection.choose(table.sheet[label], partial(_column, table), request)
     return table.take(rows=keep).noting(*notes)
+
+
+def _are_missing(labels: np.ndarray) -> np.ndarray:
+    """Among numbered classes a dash is a gap. Beside "+" it is a class."""
+    keys = [fold(label) for label in labels]
+    others = set(keys) - MISSING - MISSING_AMONG_NUMBERS
+    numbered = len(others) > 1 and all(number(key) is not None for key in others)
+    return np.array([key not in others if numbered else key in MISSING for key in keys])
 
 
 def _sample_names(table: Table) -> np.ndarray:

@@ -18,16 +18,22 @@ from stabkit.tabular.table import Table
 from stabkit.words import number
 
 SPACES = "  "  # any run of them, as in aligned columns; a single " " can enclose an empty cell
+_COMMENTS = ("#", "!", "^")
 _NO_SEPARATOR = "\x1f"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.I)
 _SNIFFED_LINES, _SNIFFED_LONG_LINES, _SNIFFED_CHARACTERS = 60, 10, 2000
 
 
-def read(file: File, request: Request) -> Table:
+def read(file: File, request: Request, ragged: bool = False) -> Table:
     separator = find_separator(file)
     lines = (line for line in file.lines() if line[0] > 1 or not _EXCEL_HINT.fullmatch(line[1]))
     head, rest = records.peek(split(lines, separator, file.name))
-    width = len(head[-1][1]) if head else 0
+    width = median_high([len(cells) for _, cells in head] or [0])
+    if ragged:
+        width = max((len(cells) for _, cells in head), default=0)
+        head, rest = records.peek(
+            (place, [*cells, *[""] * (width - len(cells))]) for place, cells in chain(head, rest)
+        )
     style = numerals.infer(head, file.name, separator, request.decimal)
     table = records.tabulate(head, rest, count_rows(file, width), file.name, request.label, style)
     return table.noting(*file.notes)
@@ -65,7 +71,7 @@ def find_separator(file: File) -> str:
 
 
 def _sample(file: File) -> list[str]:
-    texts = (text for _, text in file.lines() if text.strip() and not text.startswith("# "))
+    texts = (text for _, text in file.lines() if text.strip() and not text.startswith(_COMMENTS))
     sample, size = [], 0
     for text in islice(texts, _SNIFFED_LINES):
         sample.append(text)
@@ -80,8 +86,8 @@ def _kind_of_spaces(sample: list[str]) -> str:
     rows = sample[1:]
     if not any("  " in text or text.startswith(" ") for text in rows):
         return " "
-    is_even = len({text.count(" ") for text in rows}) == 1
-    return " " if is_even and len({len(text.split()) for text in rows}) > 1 else SPACES
+    single, runs = ({len(_lenient(text, kind)) for text in rows} for kind in (" ", SPACES))
+    return " " if len(single) == 1 < len(runs) else SPACES
 
 
 class _Cut:

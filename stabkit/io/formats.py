@@ -1,22 +1,31 @@
 """Which reader a source needs. Content decides, since file extensions are often wrong."""
 
 import io
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from stabkit import limits
+from stabkit import limits, matrix
 from stabkit.errors import StabkitError
 from stabkit.io import arff, delimited, gct, geo, svmlight, workbook
 from stabkit.io.request import Request
 from stabkit.io.streams import File
-from stabkit.tabular.frames import is_default
-from stabkit.tabular.table import Table
+from stabkit.tabular.cells import Vocabulary
+from stabkit.tabular.frames import as_table, is_default
+from stabkit.tabular.table import Table, text_array
 from stabkit.words import spell
 
+_TEXT_FORMATS = (
+    (geo, "columns", ()),
+    (gct, "columns", (".gct",)),
+    (arff, "rows", (".arff",)),
+    (svmlight, "rows", (".svm", ".svmlight", ".libsvm")),
+)
 _UNSUPPORTED = {
     (b"\x89HDF",): "an HDF5 file",
     (b"RDX2", b"RDX3", b"X\n\x00\x00"): "an R data file",
@@ -30,46 +39,53 @@ _UNSUPPORTED = {
 }
 
 
-def open_table(source: Any, request: Request) -> Table:
-    """The table in a file or a DataFrame."""
-    if isinstance(source, pd.DataFrame | pd.Series):
-        return _frame_table(pd.DataFrame(source), "the DataFrame")
-    file = _file(source)
+def open_table(source: Any, request: Request, ragged: bool = False) -> Table:
+    """The table in a file, a DataFrame or an array. If `ragged`, rows of text may end early."""
+    if isinstance(source, pd.DataFrame):
+        return _frame_table(source, "the DataFrame")
+    if not isinstance(source, str | PathLike):
+        return _array_table(source, request)
+    file = File(source)
     if file.start.startswith((b"PK\x03\x04", workbook.XLS_SIGNATURE)):
         return workbook.read(file, request)
     if file.start.startswith(b"PAR1"):
         return _parquet_table(file)
     opening = _opening(file)
-    if geo.SIGNATURE.search(opening):
-        return geo.read(file, request)
-    if gct.SIGNATURE.match(opening) or _is_named(file, ".gct"):
-        return gct.read(file, request)
-    if arff.SIGNATURE.search(opening) or _is_named(file, ".arff"):
-        return arff.read(file, request)
-    if svmlight.SIGNATURE.match(opening) or _is_named(file, ".svm", ".svmlight", ".libsvm"):
-        return svmlight.read(file, request)
-    return delimited.read(file, request)
+    for reader, samples_in, suffixes in _TEXT_FORMATS:
+        if reader.SIGNATURE.search(opening) or _is_named(file, *suffixes):
+            if request.orientation not in (None, samples_in):
+                raise StabkitError(
+                    f"the format of {file.name} has samples in {samples_in}; omit --orientation"
+                )
+            return reader.read(file, request)
+    return delimited.read(file, request, ragged)
 
 
 def open_sheet(source: Any, request: Request) -> Table:
     """The table in a sample sheet, which may also be a CLS file or a GEO series' descriptions."""
     if isinstance(source, str | PathLike):
-        file = _file(source)
+        file = File(source)
         opening = file.start.decode(file.encoding, errors="ignore")
         if gct.CLS_SIGNATURE.match(opening) or _is_named(file, ".cls"):
             return gct.read_classes(file)
         if geo.SIGNATURE.search(opening):
             return Table.from_frame(pd.DataFrame(geo.read_samples(file)), file.name)
+    elif not isinstance(source, pd.DataFrame):
+        column = pd.Series(source if isinstance(source, Mapping | pd.Series) else np.ravel(source))
+        return _frame_table(column.to_frame(spell(column.name) or "label"), "the labels given")
     return open_table(source, Request(label=request.label, decimal=request.decimal))
 
 
-def _file(source: Any) -> File:
-    if not isinstance(source, str | PathLike):
-        raise StabkitError(
-            f"expected a path or a DataFrame, not {type(source).__name__}; "
-            "for arrays use stabkit.Dataset(X, y)"
-        )
-    return File(source)
+def _array_table(source: Any, request: Request) -> Table:
+    """An array has no names to infer a layout from, so its samples are in rows unless told."""
+    X = as_table(source)
+    X = X.T if request.orientation == "columns" else X
+    names = [f"x{column}" for column in range(X.shape[1])]
+    if isinstance(X, pd.DataFrame):
+        table = Table.from_frame(X.set_axis(names, axis=1), "the array")
+    else:
+        table = Table.of("the array", names, matrix.as_matrix(X), Vocabulary(), unit="row")
+    return replace(table, oriented=True, ids=text_array(range(len(table))))
 
 
 def _is_named(file: File, *suffixes: str) -> bool:

@@ -12,7 +12,7 @@ from stabkit.io.streams import File
 from stabkit.tabular.table import Table
 from stabkit.words import counted, listing, quoted
 
-SIGNATURE = re.compile(r'\s*"?#1\.[23]"?[\s,;"]*$', re.M)
+SIGNATURE = re.compile(r'\A\s*"?#1\.[23]"?[\s,;"]*$', re.M)
 CLS_SIGNATURE = re.compile(r"\s*(\d+\s+\d+\s+1\s+#|#numeric)", re.I)
 
 

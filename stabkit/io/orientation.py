@@ -104,6 +104,15 @@ def from_columns(table: Table, request: Request, samples: set[int] | None = None
     return turned.noting(_turned(table))
 
 
+def without_id_rows(turned: Table, request: Request) -> Table:
+    """Set aside the rows of a turned table that held further IDs, such as the patients'."""
+    found = identifiers.id_columns(turned, guess=False)
+    found = [column for column in found if not find_name(turned.names[column], request.categorical)]
+    if not found:
+        return turned
+    return turned.set_aside(found).noting(f"IDs, not features: {listing(turned.names[found])}.")
+
+
 def name_column(table: Table, samples: Collection[int] | None = None) -> int | None:
     """The column that would name the features, were they in rows."""
     last = len(table.names) - 1

@@ -80,8 +80,8 @@ def _one_of_each_kind(candidates: list[_Ids]) -> list[_Ids]:
 
 
 def _table_ids(table: Table, request: Request) -> Iterator[_Ids]:
-    if table.transposed and table.ids is not None:
-        yield _Ids(table.ids, _HEADER)
+    if table.ids is not None:  # a format with samples in columns, or an array's row numbers
+        yield _Ids(table.ids, _HEADER, is_index=not table.transposed)
         return
     if request.orientation != "columns":
         yield from _column_ids(table, orientation.sample_id_columns(table, request), request)

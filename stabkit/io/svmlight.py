@@ -13,7 +13,7 @@ from stabkit.tabular.table import Table, text_array
 from stabkit.words import quoted
 
 SIGNATURE = re.compile(
-    r"(\s*(#.*|[+-]?[\d.]+[ \t]*)\n)*\s*[+-]?[\d.,]+([ \t]+qid:\d+)?[ \t]+\d+:[-+.\deE]+(\s|$)"
+    r"\A(\s*(#.*|[+-]?[\d.]+[ \t]*)\n)*\s*[+-]?[\d.,]+([ \t]+qid:\d+)?[ \t]+\d+:[-+.\deE]+(\s|$)"
 )
 _BYTES_A_VALUE, _BYTES_A_NAME = 48, 150
 

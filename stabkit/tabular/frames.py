@@ -1,15 +1,31 @@
-"""DataFrames that are handed straight to `Dataset`."""
+"""Arrays and DataFrames that are handed over in memory."""
 
 from collections.abc import Collection
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from stabkit import matrix
 from stabkit.errors import StabkitError
 from stabkit.tabular import features
 from stabkit.tabular.identifiers import id_columns
 from stabkit.tabular.table import Table
 from stabkit.words import listing
+
+
+def as_table(X: Any) -> Any:
+    """Numbers as a matrix, and anything with words in it as a DataFrame."""
+    if isinstance(X, pd.DataFrame):
+        return X
+    if not matrix.is_sparse(X):
+        try:
+            X = np.asanyarray(X)
+        except ValueError as error:
+            raise StabkitError("the rows of X differ in length") from error
+    if X.ndim == 2 and X.dtype.kind in "OUS":
+        return pd.DataFrame(X).add_prefix("x")
+    return matrix.as_matrix(X)
 
 
 def frame_features(frame: pd.DataFrame, categorical: Collection[str]) -> features.Features:

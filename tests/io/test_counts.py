@@ -83,6 +83,7 @@ def test_annotation_adds_symbols_and_changes_nothing_else(study):
         "#ID = probe\n#Gene Symbol = x\nID\tTitle\tGene Symbol\n1_at\ta b\tTP53\n2_at\tc\t---\n"
         "ENSG01\td\tMYC\n",
         "1_at,TP53\nENSG01,MYC\n",
+        "^Annotation\n!platform_table_begin\nID\tsymbol\tGO\n1_at\tTP53\nENSG01\tMYC\tx\n",
         "symbol;probe\nMYC;ENSG01.2\nTP53;1_at\nTP53;1_at\n",
     ],
 )

@@ -207,3 +207,14 @@ def test_a_bad_svmlight_line_is_named(row, write, refusal):
 
 def test_a_wild_svmlight_index_is_refused_before_allocating(write, refusal):
     assert "past the limit" in refusal(write("1 1:1\n-1 2:1\n1 2000000000:1\n-1 2:2\n"))
+
+
+@pytest.mark.parametrize("storage", [np.array, sparse.csc_matrix, np.ndarray.tolist])
+def test_arrays_are_read_with_their_labels(storage, genes, status, assert_twin):
+    names, X = [f"x{column}" for column in range(5)], genes.to_numpy()
+    assert_twin(read(storage(X), list(status)), names)
+    assert_twin(read(storage(X.T), labels=status, orientation="columns"), names)
+
+
+def test_a_fixed_layout_cannot_be_turned(write, refusal):
+    assert "omit --orientation" in refusal(write(ARFF + DENSE), orientation="columns")

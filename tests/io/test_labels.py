@@ -140,3 +140,23 @@ def test_a_copy_of_the_label_is_remarked_on(table, write, notes):
 
 def test_a_clean_file_needs_no_remark(table, write):
     assert read(write(table.to_csv(index=False)), "status").notes == ()
+
+
+def test_a_dash_among_numbered_classes_is_a_gap(table, write):
+    assert read(write(table.assign(status=[0, 1, "-"] * 4).to_csv()), "status").classes == (
+        "0",
+        "1",
+    )
+
+
+def test_a_row_of_patient_numbers_is_no_feature(table, write, assert_twin):
+    data = read(write(table.assign(patient_id=np.arange(12) // 2).T.to_csv()), "status")
+    assert_twin(data)
+    assert list(data.sheet) == ["patient_id"]
+
+
+def test_classes_may_be_above_the_sample_ids(genes, status, write, assert_twin):
+    turned = genes.set_index([status, genes.index]).rename_axis(["status", "sample"]).T
+    data = read(write(turned.to_csv()), "status")
+    assert_twin(data)
+    assert data.sample_ids == tuple(genes.index)
