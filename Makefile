@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
+# nbval gets an empty cache, since finished splits would hide a fault in the kernel.
+SCRATCH := build/test-cache
 NOTEBOOKS ?= $(wildcard notebooks/*.ipynb)
 
 # Notebooks, examples and benchmarks start `python` and `stabkit` by name.
@@ -19,8 +21,10 @@ test: $(READY)  ## ruff, mypy, pytest and nbval
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --nbval --nbval-current-env \
-		--nbval-cell-timeout 300 tests notebooks
+	rm -rf $(SCRATCH)
+	STABKIT_DATA="$${STABKIT_DATA:-$(CURDIR)/data}" STABKIT_CACHE="$(CURDIR)/$(SCRATCH)" \
+		$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile \
+		--nbval --nbval-current-env --nbval-cell-timeout 300 tests notebooks
 
 lab: $(READY)  ## JupyterLab, on the notebooks
 	$(BIN)/jupyter lab notebooks

@@ -17,6 +17,7 @@ PAPER_P = 2e-10  # what the paper reports for stumps on Arrhythmia
 # Ratios are rounded to the nearest power of ten, since a 1, 2, 5 grid is too coarse for more.
 ONE_ORDER, TWO_ORDERS = 10**0.5, 10**1.5
 GRID_STEP = 2.5
+_STUMPS = ("forest-stumps", "bagging-stumps")
 
 Evidence = tuple[pd.Series, str]  # whether each case passes, and our figures in words
 
@@ -47,23 +48,6 @@ def verdict(passed: int, cases: int, hedged: bool) -> str:
     return "partly" if passed >= 0.25 * cases else "does not hold"
 
 
-def settling(results: Results, top: int | None = None) -> pd.DataFrame:
-    """The T at which each measure settles, a row for each data set and method.
-
-    `wide` marks more features than samples, as in the paper's genomic sets, and `binary` two
-    classes. `largest` is the method's largest T, where a curve that is still rising is counted.
-    """
-    rows = results.settled[results.settled["top"] == (top or results.top)]
-    table = rows.pivot(index=["dataset", "method"], columns="measure", values="trees")
-    shapes = results.shapes.set_index("dataset")
-    kinds = {
-        "wide": shapes["continuous"] + shapes["categorical"] > shapes["samples"],
-        "binary": shapes["classes"].str.count("/") == 1,
-    }
-    largest = results.curves.groupby(["dataset", "method"])["trees"].max().rename("largest")
-    return table.join(largest).join(pd.DataFrame(kinds), on="dataset")
-
-
 def _judge(claim: Claim, results: Results) -> dict[str, object]:
     cases, figures = claim.examine(results)
     passed, total = int(cases.sum()), len(cases)
@@ -81,25 +65,22 @@ def _claim(section: int, text: str, rule: str, hedged: bool = True) -> Callable[
 
 
 def _binary(results: Results) -> pd.DataFrame:
-    return settling(results).query("binary")
+    return results.settling().query("binary")
 
 
 def _wide(results: Results) -> pd.DataFrame:
-    return settling(results).query("binary and wide")
+    return results.settling().query("binary and wide")
 
 
 def _tests(results: Results, measure: str) -> pd.DataFrame:
     """The t-tests on two-class sets. `gap` marks those of stumps against trees on Arrhythmia."""
     tests = results.tests[results.tests["measure"] == measure]
     tests = tests[tests["dataset"].isin(_binary(results).index.get_level_values("dataset"))]
-    first, second = (tests[side].isin(["forest-stumps", "bagging-stumps"]) for side in _SIDES)
+    first, second = (tests[side].isin(_STUMPS) for side in ("first", "second"))
     return tests.assign(
         gap=(tests["dataset"] == "arrhythmia") & (first != second),
         stumps_lose=tests["difference"].where(second, -tests["difference"]),
     )
-
-
-_SIDES = ("first", "second")
 
 
 def _spread(values: pd.Series, form: str = ",.0f") -> str:
@@ -252,7 +233,7 @@ def _larger_lists_agree(results: Results) -> Evidence:
 
     before = _binary(results)
     larger = sorted(set(results.settled["top"]) - {results.top})
-    tables = [settling(results, top).query("binary") for top in larger]
+    tables = [results.settling(top).query("binary") for top in larger]
     after = pd.concat(tables) if tables else before.head(0)
     cases = lags(after) == lags(before).reindex(after.index)
     sizes = " and ".join(map(str, larger))
@@ -278,7 +259,7 @@ def _short_lists_look_stable(results: Results) -> Evidence:
     "Predictions settle no earlier than BCR, and selection at least 3.2 times later than either",
 )
 def _more_classes_agree(results: Results) -> Evidence:
-    table = settling(results).query("not binary")
+    table = results.settling().query("not binary")
     lags, ratio = _later(table, "selection_stability", "prediction_stability", ONE_ORDER)
     cases = lags & (table["prediction_stability"] >= table["bcr"])
     return cases, f"{ratio}, selection over predictions"

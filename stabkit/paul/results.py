@@ -29,6 +29,22 @@ class Results:
     tests: pd.DataFrame  # as Study.compare, with the columns `measure` and `trees`
     short_lists: pd.DataFrame  # few bagged stumps: trees, chosen, filled_up, kept_short
 
+    def settling(self, top: int | None = None) -> pd.DataFrame:
+        """The T at which each measure settles, a row for each data set and method.
+
+        `wide` marks more features than samples, as in the paper's genomic sets, and `binary` two
+        classes. `largest` is the method's largest T, where a curve that is still rising is counted.
+        """
+        rows = self.settled[self.settled["top"] == (top or self.top)]
+        table = rows.pivot(index=["dataset", "method"], columns="measure", values="trees")
+        shapes = self.shapes.set_index("dataset")
+        kinds = {
+            "wide": shapes["continuous"] + shapes["categorical"] > shapes["samples"],
+            "binary": shapes["classes"].str.count("/") == 1,
+        }
+        largest = self.curves.groupby(["dataset", "method"])["trees"].max().rename("largest")
+        return table.join(largest).join(pd.DataFrame(kinds), on="dataset")
+
 
 def gather(datasets: Sequence[Dataset], studies: Mapping[str, Study], top: int) -> Results:
     """The tables of each data set's study, at list size `top`."""

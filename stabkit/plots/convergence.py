@@ -29,6 +29,9 @@ def curves(
 ) -> Figure:
     """The paper's three curves, ringed where they settle. `method` and `trees` are picked out."""
     figure, axes = style.panels(1, len(MEASURES), height=3.3, sharex=True)
+    # Widgets redraw this figure, and fixed margins take half the time of fitted ones.
+    figure.set_layout_engine(None)
+    figure.subplots_adjust(left=0.065, right=0.98, bottom=0.23, top=0.92, wspace=0.3)
     _draw_row(axes[0], table, settled, method)
     for panel, measure in zip(axes[0], MEASURES, strict=True):
         panel.set_title(style.label(measure))

@@ -88,6 +88,7 @@ _SETTINGS: dict[Any, Any] = {
     "axes.formatter.use_mathtext": False,
     "axes.titlesize": 10,
     "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # searching for a free place would slow every redraw
     "axes.edgecolor": GREY,
     "axes.spines.top": False,
     "axes.spines.right": False,

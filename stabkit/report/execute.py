@@ -95,6 +95,7 @@ def _papermill(notebook: Any, chapter: Chapter) -> Any:
             language="python",
             kernel_manager_class=OwnKernel,
             on_cell_execute=note_place,
+            stderr_file=sys.stderr,  # warnings go to the user, not onto the page
             progress_bar=sys.stderr.isatty() and {"desc": chapter.name, "leave": False},
         )
     except papermill.PapermillExecutionError as error:
