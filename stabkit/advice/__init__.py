@@ -1,5 +1,6 @@
 """`stabkit.advise`: how many trees, what more trees cannot fix, and which features to trust."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,7 @@ def advise(
         "use fewer --splits, --shuffles or features",
     )
     with Engine(jobs, cache, scheduler, progress) as engine:
-        outlooks = {name: _outlook(protocol, engine, plan, name) for name in plan.importances}
+        outlooks = _outlooks(protocol, engine, plan)
         baseline = _references(protocol, engine, plan, outlooks[plan.importances[0]])
         weighed = evidence.against_shuffles(
             protocol, engine, plan.test_trees, plan.shuffles, plan.top
@@ -92,11 +93,15 @@ def advise(
     )
 
 
-def _outlook(protocol: Protocol, engine: Engine, plan: Plan, importance: str) -> Outlook:
-    trees, splits = plan.pilot_for(importance)
-    return outlook(
-        protocol, engine, plan.method, importance, trees, splits, plan.top, plan.extra_sizes
-    )
+def _outlooks(protocol: Protocol, engine: Engine, plan: Plan) -> dict[str, Outlook]:
+    pilots = {name: plan.pilot_for(name) for name in plan.importances}
+    sizes = [*plan.extra_sizes, *(trees for trees, _ in pilots.values())]
+    found = {
+        name: outlook(protocol, engine, plan.method, name, *pilot, plan.top, sizes)
+        for name, pilot in pilots.items()
+    }
+    largest = found[max(pilots, key=lambda name: math.prod(pilots[name]))]
+    return {name: each.with_predictions_of(largest) for name, each in found.items()}
 
 
 def _references(protocol: Protocol, engine: Engine, plan: Plan, main: Outlook) -> pd.DataFrame:

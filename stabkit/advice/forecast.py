@@ -7,6 +7,7 @@ forests of that size, and those are scored like real ones.
 """
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from stabkit.study.record import Tested
 _CANDIDATES = 1500  # features this far past the top s in mean importance can still enter a list
 _NEIGHBOURS = 25  # one feature's variances are too noisy, so those of like importance are pooled
 _GROUPS = 10  # of splits, for the jackknife
+_CHANCES, _EM_ROUNDS = 500, 50
 _MODEL_ERROR = 0.05  # an allowance for the method itself, as a share of the distance extrapolated
 
 
@@ -105,13 +107,32 @@ def predictions(tested: Tested, shares: np.ndarray, pilot: int, size: float) -> 
     return (mean + (shares - mean) * _shrinkage(share, pilot, size) + tie_breaks).argmax(axis=1)
 
 
-def vote_agreement(shares: np.ndarray, size: float) -> float:
-    """The vote law: how often `size` trees predict what infinitely many would on the same rows.
+def vote_agreement(shares: np.ndarray, pilot: int, sizes: Sequence[float]) -> np.ndarray:
+    """The vote law: how often T trees predict what infinitely many would on the same rows.
 
-    It is exact for two classes, and for more it sets the leading class against the second.
+    With more than two classes, it sets each row's leading class against its second.
     """
-    if np.isinf(size):
-        return 1.0
-    second, first = np.sort(shares, axis=1)[:, -2:].T.astype(float)
-    half = (size + 1) // 2  # an even forest breaks ties at random, and does as one tree fewer
-    return float(betainc(half, half, first / (first + second)).mean())
+    chances, weights = _chances_of_a_vote(np.sort(shares * pilot, axis=1)[:, -2:].round())
+    return np.array([weights @ majority_agrees(chances, size) for size in sizes])
+
+
+def majority_agrees(chance: Any, size: float) -> Any:
+    """The chance that most of `size` trees vote as a single one does with `chance`."""
+    half = (min(size, 1e12) + 1) // 2  # an even forest ties at random, and does as one tree fewer
+    return betainc(half, half, chance)
+
+
+def _chances_of_a_vote(votes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distribution over rows of one tree's chance to vote with the majority, by EM.
+
+    The pilot's own shares will not do: their noise makes close rows look decided.
+    """
+    chances = 0.5 + (np.arange(_CHANCES) + 0.5) / (2 * _CHANCES)
+    pairs, counts = np.unique(votes, axis=0, return_counts=True)
+    logs = np.log([chances, 1 - chances])
+    likelihood = np.logaddexp(pairs @ logs, pairs @ logs[::-1])
+    likelihood = np.exp(likelihood - likelihood.max(axis=1, keepdims=True))
+    weights = np.full(_CHANCES, 1 / _CHANCES)
+    for _ in range(_EM_ROUNDS):
+        weights *= (counts / (likelihood @ weights)) @ likelihood / counts.sum()
+    return chances, weights

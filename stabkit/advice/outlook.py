@@ -1,7 +1,7 @@
 """A pilot run, and the curves that it measures and forecasts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,11 @@ class Outlook:
     def at(self, trees: float) -> pd.Series:
         """The row of `curves` for one size."""
         return self.curves.set_index("trees").loc[trees]
+
+    def with_predictions_of(self, other: "Outlook") -> "Outlook":
+        """Predictions do not depend on the importance, so a larger pilot's serve this one too."""
+        borrowed = other.curves.filter(regex="^(accuracy|bcr|prediction_stability|vote_agreement)")
+        return replace(self, curves=self.curves.assign(**borrowed))
 
     def trees_needed(self, tolerances: dict[str, float]) -> dict[str, int]:
         """The least size from which each curve stays within its tolerance of its limit."""
@@ -91,7 +96,7 @@ def outlook(
     curves["measured"] = curves["trees"] <= pilot
     for name, estimates in columns.items():
         curves[[name, f"{name}_low", f"{name}_high"]] = [_range(name, e) for e in estimates]
-    curves["vote_agreement"] = [forecast.vote_agreement(shares, size) for size in curves["trees"]]
+    curves["vote_agreement"] = forecast.vote_agreement(shares, pilot, measured + beyond)
     return Outlook(importance, pilot, curves, scores, record.rankings[0, -1])
 
 

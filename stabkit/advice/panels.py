@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from sklearn import __version__ as sklearn_version
 from sklearn.linear_model import LogisticRegression, lars_path
 
@@ -24,11 +23,11 @@ _LASSO_SCREEN = 2000  # the features, by univariate rank, that the lasso may cho
 
 def even_weights(codes: np.ndarray, strata: np.ndarray | None) -> np.ndarray:
     """Weights under which each stratum holds its classes equally, and so predicts nothing."""
-    cells = pd.DataFrame({"stratum": 0 if strata is None else strata, "code": codes})
-    sizes = cells.groupby(["stratum", "code"])["code"].transform("size")
-    by_stratum = cells.assign(size=sizes).groupby("stratum")
-    mixed = by_stratum["code"].transform("nunique") > 1
-    return (mixed * by_stratum["size"].transform("min") / sizes).to_numpy()
+    strata = np.zeros_like(codes) if strata is None else strata
+    sizes = np.zeros((strata.max() + 1, codes.max() + 1))
+    np.add.at(sizes, (strata, codes), 1)
+    rarest = np.where(sizes > 0, sizes, len(codes)).min(axis=1) * ((sizes > 0).sum(axis=1) > 1)
+    return rarest[strata] / sizes[strata, codes]
 
 
 class Panel(Learner):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
 from stabkit import metrics
 from stabkit.advice import panels
@@ -45,7 +46,7 @@ def signature(
     data, splits = protocol.data, replace(protocol.design, stratify=True).holdouts(count)
     sizes = sorted({top, *(size for size in _SIZES if size < data.n_features)})
     learners = {name: protocol.prepared(kind(protocol, sizes)) for name, kind in _SELECTORS.items()}
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), threadpool_limits(1):  # the splits are parallel already
         warnings.simplefilter("ignore", ConvergenceWarning)  # the lasso's, of duplicate columns
         fits = engine.fit_each(data, learners, splits, sizes[-1])
     rows = [

@@ -148,12 +148,12 @@ def methods(advice: "Advice") -> str:
             "ones from the variance between trees.",
             *_design(advice),
             f"Selection stability is the Kuncheva index of the top {plan.top} features by "
-            f"{IMPORTANCE_NAMES[advice.importance]}, and replication is that index between disjoint "
-            "halves of the samples.",
+            f"{IMPORTANCE_NAMES[advice.importance]}, and replication is that index between "
+            "disjoint halves of the samples.",
             f"Each feature's expected Gini credit in a random forest of {plan.test_trees} trees "
             f"was tested by {plan.shuffles:,} label shuffles{_within(advice)}, "
             f"{control[plan.control]} of {plan.rate:g}.",
-            "Signatures were selected and fitted inside each of a set of stratified splits.",
+            "Signatures were selected and fitted afresh inside each stratified split.",
         ]
     )
 

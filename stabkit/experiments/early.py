@@ -15,6 +15,8 @@ from stabkit.runner import run
 from stabkit.study import Study
 
 ORDINARY, EXPECTED = ("permutation", "gini"), ("expected", "expected-oob")
+PAPER_TREES = "10,20,50,100,200,500,1000,2000,5000,10000"
+PAPER_EXPECTED_TREES = "1,2,5,10,20,50,100"
 LIST_SIZES = (5, 10, 25, 50, 100)
 KINDS = ("binary signal", "binary noise", "continuous noise", "ID-like noise")
 _TIMING_SECONDS = 0.05

@@ -23,6 +23,7 @@ def against_outcome(
     """One row for each measure and each of the study's sizes past the pilot's.
 
     The pilot has another seed than the study, so the two share neither splits nor trees.
+    Predictions do not depend on the importance, and are checked with permutation importance alone.
     """
     sizes = [size for size in study.sizes("forest") if size > pilot]
     real = study.curves(top).query("method == 'forest' and importance == @importance")
@@ -33,7 +34,7 @@ def against_outcome(
         real["seed_agreement"] = _seed_agreement(data, study.seed, running, importance, sizes, top)
     rows = [
         (importance, name, size, *foreseen.at(size)[[name, f"{name}_low", f"{name}_high"]], outcome)
-        for name in real
+        for name in (real if importance == "permutation" else real.columns[-2:])
         for size, outcome in real[name].items()
     ]
     columns = ["importance", "measure", "trees", "forecast", "low", "high", "outcome"]
@@ -73,7 +74,7 @@ def vote_law(
         )
     shares = np.concatenate([fit.shares[0] for fit in piloted])
     agrees = [a.predictions == b.predictions for a, b in zip(small, large, strict=True)]
-    law = [vote_agreement(shares, size) for size in sizes]
+    law = vote_agreement(shares, pilot, sizes)
     return pd.DataFrame({"trees": sizes, "law": law, "outcome": np.hstack(agrees).mean(axis=1)})
 
 

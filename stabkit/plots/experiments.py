@@ -26,7 +26,7 @@ def stability(curves: pd.DataFrame, x: str = "trees", marked: int | None = None)
             panel.axvline(marked, color=style.GREY, linestyle=":")
         style.log_axis(panel, _AXES[x], most_ticks=4)
         panel.set_ylim(-0.05, 1)
-    style.legend(figure)
+    style.legend(figure, columns=4 if len(figure.axes) > 2 else 2)
     return figure
 
 
@@ -40,7 +40,7 @@ def recall(table: pd.DataFrame) -> Figure:
         panel.errorbar(rows["trees"], rows["recall"], errors, label=_name(kind), **look)
     style.log_axis(panel)
     panel.set(ylabel="Share of true features found", ylim=(0, 1), title=style.label("planted"))
-    style.legend(figure)
+    style.legend(figure, columns=4 if len(figure.axes) > 2 else 2)
     return figure
 
 
@@ -50,13 +50,9 @@ def forecasts(table: pd.DataFrame) -> Figure:
     figure, panels = _by_dataset(table, "Kuncheva index")
     for panel, rows in panels:
         for kind, curve in rows.groupby("importance", sort=False):
-            colour = style.colour(kind)
-            panel.plot(
-                curve["trees"], curve["forecast"], color=colour, label=f"{_name(kind)}: forecast"
-            )
-            panel.fill_between(
-                curve["trees"], curve["low"], curve["high"], color=colour, alpha=0.2, lw=0
-            )
+            spread = [curve["forecast"] - curve["low"], curve["high"] - curve["forecast"]]
+            look = {"color": style.colour(kind), "elinewidth": 5, "alpha": 0.5}
+            panel.errorbar(curve["trees"], curve["forecast"], spread, label=_name(kind), **look)
             panel.plot(curve["trees"], curve["outcome"], "o", color=style.INK, label="Real run")
         style.log_axis(panel)
     style.legend(figure)

@@ -1,0 +1,35 @@
+# As contender.py, for ranger and randomForest. Prints a method and its seconds a tree, a line each.
+arguments <- commandArgs(trailingOnly = TRUE)
+name <- arguments[1]
+rows <- as.integer(arguments[3])
+cores <- as.integer(arguments[4])
+seconds <- as.numeric(arguments[5])
+suppressMessages(library(name, character.only = TRUE))
+
+cells <- readBin(arguments[2], "double", file.size(arguments[2]) / 8)
+table <- matrix(cells, ncol = rows)
+y <- factor(table[1, ])
+x <- t(table[-1, ])
+colnames(x) <- paste0("x", seq_len(ncol(x)))
+
+grow <- function(trees, mtry, stumps) {
+  if (name == "ranger") {
+    ranger(x = x, y = y, num.trees = trees, mtry = mtry, max.depth = as.integer(stumps),
+           importance = "permutation", num.threads = cores, write.forest = FALSE, verbose = FALSE)
+  } else {
+    randomForest(x, y, ntree = trees, mtry = mtry, maxnodes = if (stumps) 2,
+                 importance = TRUE, keep.forest = FALSE)
+  }
+}
+
+for (method in arguments[-(1:5)]) {
+  mtry <- if (startsWith(method, "bagging")) ncol(x) else floor(sqrt(ncol(x)))
+  trees <- cores
+  repeat {
+    took <- system.time(grow(trees, mtry, endsWith(method, "stumps")))[["elapsed"]]
+    if (took >= seconds) break
+    trees <- cores * ceiling(trees / cores * min(30, max(2, 1.3 * seconds / max(took, 0.001))))
+  }
+  cat(method, took / trees, "\n")
+  flush(stdout())
+}
