@@ -1,0 +1,177 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import stabkit
+from stabkit import Dataset, StabkitError
+from stabkit.catalog.synthetic import planted
+from tests.advice.test_evidence import batched
+
+QUICK = {"pilot": 30, "splits": 8, "shuffles": 19, "top": 5, "cache": False}
+DATA = planted(50, 120, 4, 2.5)
+
+
+def advise(data, **settings):
+    return stabkit.advise(data, **QUICK | settings)
+
+
+def with_columns(data, **columns):
+    return Dataset(pd.DataFrame(data.X, columns=data.feature_names).assign(**columns), data.y)
+
+
+@pytest.fixture(scope="module")
+def advice():
+    return advise(DATA)
+
+
+def test_a_real_signal_is_called_and_its_features_trusted(advice):
+    assert advice.verdict.startswith("The list of the top 5 is better than noise")
+    assert set(advice.trusted["column"]) == set(DATA.truth)
+    assert advice.replication > 0.6
+    assert not advice.warnings
+    higher_in_cases = DATA.X[DATA.codes == 0].mean(axis=0) > DATA.X[DATA.codes == 1].mean(axis=0)
+    for row in advice.trusted.itertuples():
+        assert row.direction == f"higher in {'case' if higher_in_cases[row.column] else 'control'}"
+
+
+def test_noise_is_called_in_the_first_sentence():
+    noise = advise(planted(30, 200, 0))
+    assert "no better than noise" in noise.verdict.split(". ")[0]
+    assert set(noise.features["verdict"]) == {"not_supported"}
+    assert noise.features["frequency"].max() > 0.8
+
+
+def test_the_saved_advice_has_its_promised_shape(advice, tmp_path):
+    advice.save(tmp_path)
+    saved = json.loads((tmp_path / "advice.json").read_text())
+    assert saved["importance"] == "permutation"
+    assert set(saved["trees_needed"]) == {"accuracy", "predictions", "selection"}
+    forecast = {row["trees"]: row for row in saved["forecast"]}
+    for row in (forecast[size] for size in (2000, 5000, 10_000)):
+        assert row["low"] <= row["selection_stability"] <= row["high"]
+        assert row["selection_stability"] == pytest.approx(saved["ceiling"], abs=0.1)
+    assert saved["replication"] > saved["references"][0]["replication"]
+    assert "expected" in saved["other_importances"]
+    features = pd.read_csv(tmp_path / "features.csv")
+    assert list(features)[:5] == ["feature", "method", "importance", "frequency", "verdict"]
+    assert sorted(features["feature"]) == sorted(DATA.feature_names)
+
+
+def test_a_tighter_tolerance_asks_for_more_trees(advice):
+    assert (
+        advise(DATA, tolerance=0.002).trees_needed["selection"] > advice.trees_needed["selection"]
+    )
+
+
+def test_false_discovery_control_trusts_more_of_a_broad_signal():
+    data = planted(60, 200, 40, 1.0)
+    strict, loose = (advise(data, control=control).trusted for control in ("fwer", "fdr"))
+    assert len(loose) > len(strict)
+    assert loose["column"].isin(data.truth).mean() >= 0.9
+
+
+def test_near_duplicates_are_grouped_with_their_joint_frequency():
+    gene, idle = DATA.X[:, DATA.truth[0]], np.setdiff1d(range(120), DATA.truth)[0]
+    data = with_columns(
+        DATA, twin=-2 * gene, near=gene + DATA.X[:, idle] / 50, copy=DATA.X[:, idle]
+    )
+    table = advise(data, top=4).features.set_index("feature")
+    trio = table.loc[[DATA.feature_names[DATA.truth[0]], "twin", "near"]]
+    assert trio["group"].nunique() == 1
+    assert (trio["group_frequency"] >= trio["frequency"].max()).all()
+    assert table.loc["copy", "group"] == table.loc[DATA.feature_names[idle], "group"]
+    assert table["group"].count() == 5
+
+
+def test_a_leak_and_an_id_are_named():
+    leaks = {"relapse": DATA.codes * 3.0, "months": np.where(DATA.codes, np.nan, np.arange(50) % 7)}
+    warnings = advise(with_columns(DATA, number=np.arange(50) + 100, **leaks)).warnings
+    assert "Possible leak" in warnings[0]
+    assert "'relapse'" in warnings[0]
+    assert "Possible ID among the features: 'number'" in warnings[1]
+
+
+def test_several_classes_sparse_input_gaps_and_categories_work():
+    random = np.random.default_rng(0)
+    y = np.arange(60) % 3
+    X = np.where(random.random((60, 40)) < 0.5, 0, random.normal(size=(60, 40)))
+    X[:, :3] += 4 * (y[:, None] == np.arange(3))
+    X[:, 3], X[::9, 4] = random.integers(4, size=60), np.nan
+    found = advise(Dataset(sparse.csr_array(X), y, categorical=[3]))
+    directions = found.features.set_index("column")["direction"]
+    assert set(found.trusted["column"]) == {0, 1, 2}
+    assert list(directions[range(4)]) == [
+        "higher in 0",
+        "higher in 1",
+        "higher in 2",
+        "varies by level",
+    ]
+    assert found.signature.query("top == 5")["auc"].min() > 0.9
+
+
+def test_the_smallest_table_still_gets_a_verdict():
+    tiny = stabkit.advise(Dataset([[1, 5], [2, 3], [3, 4], [4, 1]], list("aabb")), splits=2)
+    assert "no better than noise" in json.dumps(tiny.to_dict(), allow_nan=False)
+
+
+def test_an_unused_batch_column_is_pointed_out_and_then_respected():
+    data = batched(0, 150, 30)
+    naive, careful = advise(data), advise(data, strata="batch", splits=20)
+    assert "'batch' is strongly tied to the label" in naive.warnings[0]
+    assert not careful.warnings
+    assert len(naive.trusted) > len(careful.trusted) == 0
+    assert careful.label_by_batch.to_numpy().tolist() == [["0", 45, 15], ["1", 15, 45]]
+    assert careful.batches["bcr"].mean() < 0.6
+    assert careful.signature["auc"].mean() < 0.6 < naive.signature["auc"].mean()
+    assert "With 'batch' as strata" in careful.methods
+
+
+def test_disease_genes_carry_to_a_batch_left_out():
+    left_out = advise(batched(0, 150, 30, disease=5), strata="batch").batches
+    assert left_out["bcr"].min() > 0.65
+    assert left_out["agreement"].min() > 0.7
+
+
+def test_the_signature_is_reselected_in_each_split_so_noise_scores_as_chance():
+    auc = advise(planted(60, 1000, 0), splits=20).signature.groupby("selector")["auc"].mean()
+    assert set(auc.index) == {"forest", "lasso", "univariate"}
+    assert auc.max() < 0.68
+
+
+def test_the_signature_shows_the_panel_size_and_what_covariates_give():
+    random = np.random.default_rng(0)
+    data = planted(100, 100, 10, 1.2)
+    data = with_columns(
+        data, age=random.normal(size=100) + data.codes, sex=random.choice(["F", "M"], 100)
+    )
+    found = advise(data, covariates="age,sex", splits=20)
+    auc = found.signature.set_index(["selector", "top"])["auc"]
+    assert auc["forest", 10] > 0.95 > 0.85 > auc["forest", 1]
+    assert auc["covariates", 2] == pytest.approx(0.76, abs=0.1)
+    assert "age" not in set(found.features["feature"])
+
+
+def test_raw_counts_of_unequal_depth_are_warned_of():
+    random = np.random.default_rng(0)
+    counts = random.poisson(random.uniform(20, 200, (30, 1)), (30, 60))
+    assert "log-cpm" in advise(Dataset(counts, [0, 1] * 15)).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("setting", "complaint"),
+    [
+        ({"rate": 5}, "rate"),
+        ({"rate": 0.01}, "shuffles, at a rate of 0.01, must be a whole number from 99"),
+        ({"control": "bonferroni"}, "unknown control"),
+        ({"pilot": 1}, "pilot"),
+        ({"top": 120}, "p = 120"),
+        ({"methods": "forest,bagging"}, "one method"),
+        ({"covariates": "age"}, "no column 'age'"),
+    ],
+)
+def test_a_bad_setting_is_named(setting, complaint):
+    with pytest.raises(StabkitError, match=complaint):
+        advise(DATA, **setting)
