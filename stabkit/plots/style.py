@@ -157,9 +157,18 @@ def log_scale(axes: Axes, side: str, most_ticks: int = 6) -> None:
     """As `log_axis`, for the "x" or the "y" axis, and without a title."""
     axes.set(**{f"{side}scale": "log"})
     axis = axes.xaxis if side == "x" else axes.yaxis
-    axis.set_major_locator(LogLocator(numticks=most_ticks + 2))
+    axis.set_major_locator(_RoundNumbers(numticks=most_ticks + 2))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
     axis.set_minor_locator(NullLocator())
+
+
+class _RoundNumbers(LogLocator):
+    """Powers of ten, with 2 and 5 between them where the axis is too short to hold several."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        if 0 < max(vmin, vmax) < 30 * min(vmin, vmax):
+            return LogLocator(subs=(1, 2, 5), numticks=9).tick_values(vmin, vmax)
+        return super().tick_values(vmin, vmax)
 
 
 def legend(figure: Figure, columns: int = 4) -> None:

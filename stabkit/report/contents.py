@@ -1,9 +1,10 @@
-"""The chapters on the two papers, and their parameters under each preset."""
+"""The chapters of the report on the two papers, and their parameters under each preset."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from stabkit import paul
+from stabkit.experiments import early
 from stabkit.plots import style
 from stabkit.report.plan import Chapter
 
@@ -16,6 +17,19 @@ PAUL = {
         "splits": 200,
         "reference_splits": 20,
     },
+}
+
+BIOMEDICAL = ("alon", "dlbcl", "vantveer", "khan", "golub", "arrhythmia")
+_SIX_SETS = {
+    "dataset": ",".join(BIOMEDICAL),
+    "trees": early.PAPER_TREES,
+    "expected_trees": early.PAPER_EXPECTED_TREES,
+    "splits": 200,
+}
+_ADVICE: dict[str, dict[str, Any]] = {
+    "03_early_stability": _SIX_SETS | {"methods": "forest", "repeats": 20},
+    "04_forecast": _SIX_SETS | {"pilot": 500, "expected_pilot": 20},
+    "06_worked_example": {"genes": 5000, "splits": None, "shuffles": None},
 }
 
 NIPS = ("arcene", "dexter", "dorothea", "gisette", "madelon")
@@ -61,6 +75,13 @@ def on_paul(names: Sequence[str]) -> list[Chapter]:
         for name in names
     ]
     return [across, *each]
+
+
+def on_advice(preset: str, names: Sequence[str]) -> list[Chapter]:
+    """The chapters on our own additions. The quick ones use the first of the data sets `names`."""
+    quick = {"03_early_stability": {"dataset": names[0]}, "04_forecast": {"dataset": names[0]}}
+    chosen = _ADVICE if preset == "paper" else quick
+    return [_chapter(name, "Beyond the papers", chosen.get(name, {})) for name in _ADVICE]
 
 
 def on_johnson(preset: str) -> list[Chapter]:

@@ -39,7 +39,7 @@ def _papers(preset: str, given: Mapping[str, Any]) -> Plan:
     for name in sorted(given.keys() - {*_FOR_EVERY_CHAPTER, *_FOR_PAUL}):
         raise StabkitError(f"--{name} needs DATA, as in `stabkit report mine.csv --{name} ...`")
     wanted = [*paul.DATASETS, paul.MULTICLASS] if preset == "paper" else list(paul.DATASETS)
-    missing = _missing([*wanted, *contents.NIPS] if preset == "paper" else wanted)
+    missing = _missing([*contents.BIOMEDICAL, *contents.NIPS] if preset == "paper" else wanted)
     has_nets = all(map(find_spec, ("jax", "blackjax")))
     if preset == "paper":
         _require_everything(missing, has_nets)
@@ -50,6 +50,7 @@ def _papers(preset: str, given: Mapping[str, Any]) -> Plan:
         settings.setdefault("top", _STAND_IN_TOP)
     chapters = [
         *(_with(chapter, settings) for chapter in contents.on_paul(names)),
+        *contents.on_advice(preset, names),
         *(c for c in contents.on_johnson(preset) if has_nets or c.notebook != contents.NEEDS_NETS),
     ]
     common = {name: given[name] for name in _FOR_EVERY_CHAPTER if name in given}
