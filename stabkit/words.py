@@ -59,7 +59,7 @@ def spell(value: Any) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     if isinstance(value, float | np.floating):
-        whole = math.isfinite(value) and abs(value) < 1e16 and value == int(value)
+        whole = float(value).is_integer() and math.fabs(value) < 1e16
         return str(int(value)) if whole else "" if math.isnan(value) else str(value)
     if not isinstance(value, Integral) and pd.isna(value) is True:
         return ""

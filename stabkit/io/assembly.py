@@ -25,6 +25,7 @@ from stabkit.words import (
     suggestion,
 )
 
+_STAND_IN_NAMES = ("1", "2", "class", "label")  # of bare lists of classes, which any name fits
 _LIKELY_CLASSES = range(2, 11)
 
 
@@ -76,24 +77,23 @@ def _move_label(table: Table, request: Request) -> tuple[Table, str]:
     wanted = request.label or table.label
     if wanted is None:
         raise StabkitError(f"name the classes of {table.source} with --label{_hint(table)}")
-    if request.label is None:
-        table = table.noting(f"The label is {quoted(wanted)}; --label picks another.")
     keys = list(table.sheet)
     in_sheet, in_table = find_name(wanted, keys), find_name(wanted, table.names)
     if not in_sheet and not in_table:
-        if len(keys) == 1 and table.label == keys[0] and keys[0] in ("1", "2", "class", "label"):
-            in_sheet = [0]  # a bare list of classes, which has no name of its own
-        else:
+        if table.label not in _STAND_IN_NAMES or keys != [table.label]:
             raise StabkitError(f"--label: {_absent(table, wanted)}{_hint(table)}")
+        in_sheet = [0]
     if not in_sheet and len({tuple(table.texts(column)) for column in in_table}) > 1:
         raise StabkitError(f"--label: {table.source} has {quoted(wanted)} twice; rename one")
     label = keys[in_sheet[0]] if in_sheet else table.names[in_table[0]]
+    if fold(label) != fold(request.label or ""):
+        table = table.noting(f"The label is {quoted(label)}.")
     if label in (*request.aside, *request.include):
         raise StabkitError(f"{quoted(label)} is the label, so it cannot have another role too")
     if in_sheet:
         in_table = [column for column in in_table if table.names[column] in (label, wanted)]
         if in_table:
-            table = table.noting(f"{quoted(label)} in {table.source} is not a feature or label.")
+            table = table.noting(f"The sheet's {quoted(label)} is used, not {table.source}'s.")
     return table.set_aside(in_table), label
 
 
@@ -105,10 +105,8 @@ def _absent(table: Table, name: str) -> str:
 def _hint(table: Table) -> str:
     """The columns that could be a label, to end a message with."""
     worded = np.flatnonzero(table.text_counts())[:100]
-    columns = {
-        table.names[column]: table.texts(column) for column in [*worded, 0, -1] if len(table.names)
-    }
-    columns = {**table.sheet, **columns}
+    ends = [0, -1] if len(table.names) else []
+    columns = {**table.sheet, **{table.names[j]: table.texts(j) for j in [*worded, *ends]}}
     likely = [name for name, texts in columns.items() if _could_be_label(texts)]
     return f" (columns with few values: {listing(likely)})" if likely else ", or pass --labels FILE"
 
@@ -133,9 +131,8 @@ def _choose_samples(table: Table, label: str, request: Request) -> Table:
         raise StabkitError(f"--label: {quoted(label)} is empty for every sample")
     if unlabelled.any():
         what = counted(int(unlabelled.sum()), "column" if table.transposed else "sample")
-        note = (
-            f"Left out {what} with no {quoted(label)}: {listing(_sample_names(table)[unlabelled])}."
-        )
+        which = listing(_sample_names(table)[unlabelled])
+        note = f"Left out {what} with no {quoted(label)}: {which}."
         table = table.take(rows=~unlabelled).noting(note)
     keep, notes = selection.choose(table.sheet[label], partial(_column, table), request)
     return table.take(rows=keep).noting(*notes)

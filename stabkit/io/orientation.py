@@ -87,21 +87,20 @@ def from_columns(table: Table, request: Request, samples: set[int] | None = None
     names = [f"{table.unit} {line}" for line in table.lines[table.rows]]
     if stub is not None:
         names = [text.strip() or name for text, name in zip(table.texts(stub), names, strict=True)]
-    margin = [] if stub is None else [0, 1] if stub == 1 else [stub]
-    symbols = [j for j, name in enumerate(table.names) if SYMBOL_NAME.fullmatch(fold(name))]
-    symbols = [column for column in symbols if column not in margin]
-    turned = table.without(margin + symbols).transpose(names)
-    turned = replace(turned, spent=tuple(table.names))
-    if symbols:
-        turned = replace(turned, symbols=text_array(map(str.strip, table.texts(symbols[0]))))
-    if stub is not None and request.label and find_name(request.label, [table.names[stub]]):
-        turned = replace(
-            turned, ids=None, sheet={request.label: table.without(margin + symbols).names}
-        )
-        return in_rows(turned, request).noting(_turned(table))
+    margin = [] if stub is None else [0, 1] if stub == 1 else [stub]  # 0 may number the rows
+    described = [j for j, name in enumerate(table.names) if SYMBOL_NAME.fullmatch(fold(name))]
+    described = [column for column in described if column not in margin]
+    values = table.without(margin + described)
+    turned = replace(
+        values.transpose(names),
+        spent=tuple(table.names),
+        symbols=text_array(map(str.strip, table.texts(described[0]))) if described else None,
+    ).noting(f"{table.source} has samples in columns and features in rows.")
     if stub is None:
-        turned = turned.noting(f"No column names the features, so they go by {table.unit} number.")
-    return turned.noting(_turned(table))
+        return turned.noting(f"No column names the features, so they go by {table.unit} number.")
+    if request.label and find_name(request.label, [table.names[stub]]):  # classes head the columns
+        return in_rows(replace(turned, ids=None, sheet={request.label: values.names}), request)
+    return turned
 
 
 def without_id_rows(turned: Table, request: Request) -> Table:
@@ -137,10 +136,6 @@ def _is_measured(table: Table) -> bool:
     values = values[np.isfinite(values)]
     in_order = (np.diff(values) > 0).all() or (np.diff(values) < 0).all()
     return not in_order and (bool((values % 1).any()) or len(set(values)) < 0.8 * len(values))
-
-
-def _turned(table: Table) -> str:
-    return f"{table.source} has samples in columns and features in rows."
 
 
 def _repeats(texts: np.ndarray) -> float:

@@ -164,3 +164,14 @@ def test_gene_names_may_come_last_or_after_row_numbers(genes, sheet, write, asse
 def test_numeric_ids_with_no_heading_may_be_a_part_of_the_sheets(genes, status, write, assert_twin):
     sheet = pd.concat([status, status]).set_axis(range(1001, 1025)).rename_axis("id")[::-1]
     assert_twin(read(write(genes.set_axis(range(1001, 1013)).to_csv()), labels=sheet))
+
+
+def test_a_header_of_other_ids_is_never_matched_by_position(genes, sheet, write, refusal):
+    path = write(genes.add_prefix("other ", axis=0).T.to_csv(index=False))
+    assert "are not those of" in refusal(path, "status", labels=sheet)
+
+
+def test_a_table_with_no_ids_is_matched_by_position(genes, status, write, assert_twin, notes):
+    data = read(write(genes.to_csv(index=False)), labels=status.rename_axis("sample"))
+    assert_twin(data)
+    assert "by position" in notes(data)
