@@ -80,4 +80,5 @@ def _is_continuous(classes: tuple[str, ...], sizes: np.ndarray) -> bool:
     rarely_repeated = np.median(sizes) < 2
     if len(classes) <= _FEW_CLASSES:
         return bool(rarely_repeated or (fractional and sizes.min() == 1))
-    return bool(fractional or np.median(sizes) < 4 or (sizes == 1).sum() > 1)
+    are_codes = not fractional and values[0] <= 1 and values[-1] <= 2 * len(values)
+    return bool(not are_codes or np.median(sizes) < 4 or (sizes == 1).sum() > 1)

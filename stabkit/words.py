@@ -52,6 +52,12 @@ def number(text: str) -> float | None:
     return float(bare) if _NUMBER.fullmatch(bare) else None
 
 
+def meaning(text: str) -> str | float:
+    """A key under which "1" and "1.0" are equal, and so are "Yes" and "yes"."""
+    value = number(text)
+    return fold(text) if value is None else value
+
+
 def spell(value: Any) -> str:
     """Any cell as text: 2.0 is "2", and a missing value is empty."""
     if isinstance(value, str):
@@ -117,8 +123,8 @@ def find_name(name: str, known: Iterable[str]) -> list[int]:
     """The places of `name` among `known`: as typed, or failing that in any case."""
     known = list(known)
     exact = [index for index, other in enumerate(known) if other == name]
-    folded = fold(name)
-    return exact or [index for index, other in enumerate(known) if fold(other) == folded]
+    wanted = meaning(name)  # papermill turns the name 01 into the number 1
+    return exact or [index for index, other in enumerate(known) if meaning(other) == wanted]
 
 
 def suggestion(name: str, known: Sequence[str], most: int = 8) -> str:

@@ -98,7 +98,7 @@ def _read(source: Any, request: Request) -> Dataset:
     data = counting.without_summaries(data)
     notes = [] if request.counts else counting.depth_remarks(data)
     data = refinement.finish(data, request)
-    notes += remarks.on_names(data) + remarks.on_label(data, label)
+    notes += remarks.on_names(data) + remarks.on_gaps(data) + remarks.on_label(data, label)
     return data.without_constants().with_notes(*notes)
 
 

@@ -51,7 +51,7 @@ def count_rows(file: File, width: int) -> int:
 
 def find_separator(file: File) -> str:
     """The separator that cuts the first lines into the most numbers, or else most evenly."""
-    sample = _sample(file)
+    sample = _sample(file, _COMMENTS) or _sample(file, ())
     if not sample:
         return ","
     if hint := _EXCEL_HINT.fullmatch(sample[0]):
@@ -70,8 +70,8 @@ def find_separator(file: File) -> str:
     return spaced.separator if is_better else best.separator
 
 
-def _sample(file: File) -> list[str]:
-    texts = (text for _, text in file.lines() if text.strip() and not text.startswith(_COMMENTS))
+def _sample(file: File, comments: tuple[str, ...]) -> list[str]:
+    texts = (text for _, text in file.lines() if text.strip() and not text.startswith(comments))
     sample, size = [], 0
     for text in islice(texts, _SNIFFED_LINES):
         sample.append(text)

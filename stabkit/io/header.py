@@ -101,7 +101,11 @@ def _is_one_short(names: list[str], body: list[list[str]]) -> bool:
         return named and (counts_rows or not is_id_name(names[0]))
     longer = sum(len(cells) > len(names) for cells in body)
     firsts = [cells[0] for cells in body if len(cells) > 1]
-    return longer > len(extents) / 2 and sum(v % 1 != 0 for v in _numbers(firsts)) <= longer / 2
+    values = _numbers(firsts)
+    are_names = len(values) <= longer / 2 or (
+        len(set(values)) == len(values) and all(value.is_integer() for value in values)
+    )
+    return longer > len(extents) / 2 and are_names
 
 
 def _is_comment(cells: list[str]) -> bool:

@@ -45,6 +45,12 @@ def on_names(data: Dataset) -> list[str]:
     return notes
 
 
+def on_gaps(data: Dataset) -> list[str]:
+    is_empty = np.concatenate([np.isnan(rows).all(axis=1) for rows in matrix.row_blocks(data.X)])
+    names = listing(data.sample_ids[row] for row in np.flatnonzero(is_empty).tolist())
+    return [f"These samples have no values at all: {names}. Consider --drop."] if names else []
+
+
 def _repeated(names: Iterable[str]) -> list[str]:
     return [name for name, count in Counter(names).items() if count > 1 and name]
 

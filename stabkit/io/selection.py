@@ -8,7 +8,17 @@ import numpy as np
 
 from stabkit.errors import StabkitError
 from stabkit.io.request import Request
-from stabkit.words import MISSING, counted, fold, levels, listing, number, quoted, suggestion
+from stabkit.words import (
+    MISSING,
+    counted,
+    fold,
+    levels,
+    listing,
+    meaning,
+    number,
+    quoted,
+    suggestion,
+)
 
 _CONDITION = re.compile(r"(.+?)(!=|<=|>=|==|=|<|>)(.*)", re.S)
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -84,5 +94,4 @@ def _is_among(texts: np.ndarray, wanted: Sequence[str], complaint: str) -> np.nd
 
 
 def _key(text: str) -> str | float:
-    value = number(text)
-    return re.sub(r"\s*,\s*", ",", fold(text)) if value is None else value
+    return meaning(re.sub(r"\s*,\s*", ",", text))

@@ -19,6 +19,7 @@ from stabkit.words import (
     is_dressed_number,
     levels,
     listing,
+    meaning,
     number,
     quoted,
     spell,
@@ -89,8 +90,8 @@ def blank_missing(texts: np.ndarray, missing: Collection[str]) -> np.ndarray:
     """`texts`, empty wherever they hold one of the user's spellings of missing."""
     if not missing:
         return texts
-    gaps = {_meaning(word) for word in missing}
-    return np.where([_meaning(text) in gaps for text in texts], "", texts)
+    gaps = {meaning(word) for word in missing}
+    return np.where([meaning(text) in gaps for text in texts], "", texts)
 
 
 def sheet_frame(table: Table) -> pd.DataFrame:
@@ -112,11 +113,6 @@ def _sheet_column(texts: np.ndarray) -> np.ndarray:
 
 def _are_whole(values: np.ndarray) -> bool:
     return bool((np.abs(values) < 2**53).all() and (values == values.round()).all())
-
-
-def _meaning(text: str) -> str | float:
-    value = number(text)
-    return fold(text) if value is None else value
 
 
 def _level_key(text: str) -> str:
@@ -141,7 +137,7 @@ def _is_numeric(table: Table, column: int, texts: np.ndarray) -> bool:
         advice = "use one decimal mark throughout and name it with --decimal"
     raise StabkitError(
         f"{table.place(row, column)}: {quoted(word)} is not a number, unlike other values of "
-        f"{quoted(name)}; correct it, or {advice}, or name the feature in --categorical or --drop"
+        f"{quoted(name)}; correct it, or {advice}, or name it in --categorical, --drop or --id"
     )
 
 

@@ -14,7 +14,8 @@ _ID_NAME = re.compile(
     r"|(case|record|study|cell|person)[ _.-]?(id|no|nr|number)"
     r"|(.*[ _.-])?(id|barcode|accession)|id[ _.-]\D+|identifier|iid|fid|eid|mrn|no\.|nr\.?|#)"
 )
-_LONG_RUN = 12  # fewer consecutive numbers than this can be a small table's real values
+_LEADING_ID_NAMES = ("case", "key", "name", "number", "record")
+_LONG_RUN = 12  # fewer rising numbers than this can be a small table's real values
 _MOST_TEXT_COLUMNS = 20  # of a table full of words, only so many at each end are tried as IDs
 
 
@@ -56,7 +57,7 @@ def id_columns(table: Table, guess: bool = True) -> list[int]:
         named = is_id_name(name) if name else column == 0
         if named and (column in worded or _holds_codes(table, column)):
             found.add(column)
-    if guess and len(table.names) > 1 and _counts_up(table, 0):
+    if guess and len(table.names) > 1 and _starts_with_numbering(table):
         found.add(0)
 
     def unlikeliness(column: int) -> tuple[bool, bool, bool, int]:
@@ -78,6 +79,12 @@ def _holds_codes(table: Table, column: int) -> bool:
     return bool((values == values.round()).all()) or (column == 0 and (values >= 0).all())
 
 
-def _counts_up(table: Table, column: int) -> bool:
-    values = whole_numbers(table, column)
-    return values is not None and len(values) >= _LONG_RUN and bool((np.diff(values) == 1).all())
+def _starts_with_numbering(table: Table) -> bool:
+    """Whether the first column is whole numbers that only rise, or are distinct and so named."""
+    values = whole_numbers(table, 0)
+    first, second = (fold(name).rstrip("0123456789") for name in table.names[:2])
+    if values is None or first == second:  # g1 beside g2 is a feature like it
+        return False
+    if first in _LEADING_ID_NAMES:
+        return len(set(values)) == len(values)
+    return len(values) >= _LONG_RUN and bool((np.diff(values) > 0).all())

@@ -13,7 +13,8 @@ from stabkit import read
         ("PatientID", [1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6]),
         ("Unnamed: 0", range(12)),
         ("...1", range(1, 13)),
-        ("anything", range(101, 113)),
+        ("anything", range(101, 137, 3)),
+        ("Case", range(500, 380, -10)),
         ("tube", [f"T-{number}" for number in range(12)]),
         ("collected", [f"2020-01-{day}" for day in (10, 11, 12)] * 4),
         ("visit date", [43900, 43950, 43990] * 4),
@@ -137,3 +138,13 @@ def test_a_patient_column_is_kept_for_grouping(table, write, assert_twin):
     data = read(write(table.assign(patient=list("aabbccddeeff")).to_csv()), "status")
     assert_twin(data)
     assert data.sheet["patient"].nunique() == 6
+
+
+def test_one_of_a_series_of_features_may_count_up(status, write):
+    frame = status.to_frame().assign(g1=range(12), g2=[1, 5] * 6)[["g1", "g2", "status"]]
+    assert read(write(frame.to_csv(index=False)), "status").feature_names == ("g1", "g2")
+
+
+def test_a_sample_with_no_values_is_reported(table, write, notes):
+    table.iloc[4, :5] = np.nan
+    assert "no values at all: 'S05'" in notes(read(write(table.to_csv()), "status"))

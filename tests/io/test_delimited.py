@@ -290,3 +290,9 @@ def test_any_text_is_read_or_refused_in_one_line(tmp_path_factory, pieces):
     except StabkitError as error:
         outcome = str(error)
     assert len(outcome.splitlines()) == 1
+
+
+def test_a_surplus_value_in_every_row_is_not_taken_for_row_names(write, refusal):
+    assert "line 2 has 4 cells" in refusal(
+        write("g,h,y\n1,5,2,a\n2,5,1,a\n2,1,3,b\n1,3,1,b\n"), "y"
+    )

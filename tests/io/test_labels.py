@@ -160,3 +160,13 @@ def test_classes_may_be_above_the_sample_ids(genes, status, write, assert_twin):
     data = read(write(turned.to_csv()), "status")
     assert_twin(data)
     assert data.sample_ids == tuple(genes.index)
+
+
+def test_a_label_that_papermill_made_a_number_is_found(table, write, assert_twin):
+    assert_twin(read(write(table.rename(columns={"status": "01"}).to_csv()), 1))
+
+
+def test_many_numbered_classes_are_told_from_ages(refusal):
+    X, codes = np.arange(150.0)[:, None], np.arange(150) % 15
+    assert len(read(X, codes).classes) == 15
+    assert "looks continuous" in refusal(X, 40 + codes)
