@@ -7,8 +7,6 @@ from importlib.util import find_spec
 from typing import Any
 
 from stabkit import catalog, options, paul
-from stabkit.catalog.files import find
-from stabkit.catalog.nips import GISETTE_TRAINING
 from stabkit.errors import StabkitError
 from stabkit.plots import style
 from stabkit.report import contents, markup, notebooks
@@ -38,13 +36,13 @@ def _own_data(preset: str, given: Mapping[str, Any]) -> Plan:
 def _papers(preset: str, given: Mapping[str, Any]) -> Plan:
     for name in sorted(given.keys() - {*_FOR_EVERY_CHAPTER, *_FOR_PAUL}):
         raise StabkitError(f"--{name} needs DATA, as in `stabkit report mine.csv --{name} ...`")
-    wanted = [*paul.DATASETS, paul.MULTICLASS] if preset == "paper" else list(paul.DATASETS)
-    missing = _missing([*contents.BIOMEDICAL, *contents.NIPS] if preset == "paper" else wanted)
-    has_nets = all(map(find_spec, ("jax", "blackjax")))
+    settings, has_nets = _paul(preset, given), all(map(find_spec, ("jax", "blackjax")))
     if preset == "paper":
-        _require_everything(missing, has_nets)
-    settings = _paul(preset, given)
-    names = [name for name in wanted if name not in missing]
+        _require_everything(has_nets)
+        names, missing = [*paul.DATASETS, paul.MULTICLASS], {}
+    else:
+        missing = _missing(paul.DATASETS)
+        names = [name for name in paul.DATASETS if name not in missing]
     if not names:
         names = list(paul.STAND_INS)
         settings.setdefault("top", _STAND_IN_TOP)
@@ -85,8 +83,8 @@ def _missing(names: Sequence[str]) -> dict[str, catalog.Unavailable]:
     return missing
 
 
-def _require_everything(missing: Mapping[str, catalog.Unavailable], has_nets: bool) -> None:
-    if missing:
+def _require_everything(has_nets: bool) -> None:
+    if missing := _missing([*contents.BIOMEDICAL, *contents.NIPS]):
         first = next(iter(missing.values()))
         raise StabkitError(f"the paper preset lacks {markup.listed(missing)}; {first}")
     if not has_nets:
@@ -108,7 +106,7 @@ def _left_out(preset: str, missing: Collection[str], has_nets: bool) -> list[str
             "The chapter on the Bayesian network needs JAX, which is not installed. "
             "It comes with the extra `stabkit[nets]`."
         )
-    if preset == "paper" and not find(GISETTE_TRAINING):
+    if preset == "paper" and "train" not in set(catalog.load("gisette").sheet["part"]):
         reasons.append(
             "Gisette's training rows were not to be had, so its results rest on its validation "
             "rows alone. `stabkit fetch gisette` downloads them."

@@ -1,4 +1,5 @@
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,6 +16,7 @@ def no_data(monkeypatch):
 @pytest.fixture
 def all_data(monkeypatch):
     monkeypatch.setattr(catalog, "fetch", lambda name: [])
+    monkeypatch.setattr(catalog, "load", lambda name: SimpleNamespace(sheet={"part": ["valid"]}))
 
 
 def subjects(plan):
@@ -42,6 +44,7 @@ def test_the_paper_preset_has_the_papers_scale(all_data):
     plan = presets.plan("paper", {})
     assert subjects(plan) == ["alon", "dlbcl", "vantveer", "arrhythmia", "khan"]
     assert "K = 200 splits, with T up to 10,000 trees for forests and 2,000 for" in plan.scale
+    assert ["Gisette's training rows" in reason for reason in plan.left_out] == [True]
 
 
 def test_without_jax_the_report_says_what_it_left_out(all_data, monkeypatch):
