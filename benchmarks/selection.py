@@ -52,7 +52,7 @@ def simulate(source: str, layout: str, shift: float, seed: int) -> stabkit.Datas
 def _stabkit(data: stabkit.Dataset, seed: int, **settings: Any) -> Finds:
     protocol = Protocol.of(data, seed)
     plan, engine = Plan.of(protocol, **settings), Engine(1, cache=False, progress=False)
-    found = against_shuffles(protocol, engine, plan.test_trees, plan.shuffles, plan.top)
+    found = against_shuffles(protocol, engine, plan)
     return {"stabkit": found.family_p <= RATE, "stabkit, FDR": found.discovery_p <= RATE}
 
 

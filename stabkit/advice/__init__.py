@@ -74,9 +74,7 @@ def advise(
     with Engine(jobs, cache, scheduler, progress) as engine:
         outlooks = _outlooks(protocol, engine, plan)
         baseline = _references(protocol, engine, plan, outlooks[plan.importances[0]])
-        weighed = evidence.against_shuffles(
-            protocol, engine, plan.test_trees, plan.shuffles, plan.top
-        )
+        weighed = evidence.against_shuffles(protocol, engine, plan)
         panels = signature(protocol, engine, plan.top, plan.at_most(_SIGNATURE_SPLITS), clinical)
         left_out = _batches_left_out(protocol, engine, plan)
 

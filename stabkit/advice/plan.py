@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from stabkit import limits, options
-from stabkit.advice.evidence import CONTROLS
 from stabkit.errors import StabkitError
 from stabkit.forest import IMPORTANCES
 from stabkit.learners import METHODS
 from stabkit.protocol import Protocol
 from stabkit.runner import check_sizes, check_splits
 from stabkit.study import check_top, tolerances
+
+CONTROLS = ("fwer", "fdr")
 
 # (trees, splits) of a pilot. A tree that scores every feature costs far more, and tells far more.
 _LIGHT_PILOT, _HEAVY_PILOT = (500, 200), (50, 50)

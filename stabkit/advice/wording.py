@@ -152,7 +152,7 @@ def methods(advice: "Advice") -> str:
             "disjoint halves of the samples.",
             f"Each feature's expected Gini credit in a random forest of {plan.test_trees} trees "
             f"was tested by {plan.shuffles:,} label shuffles{_within(advice)}, "
-            f"{control[plan.control]} of {plan.rate:g}.",
+            f"{control[plan.control]} of {plan.rate:g}, stepping down past the features found.",
             "Signatures were selected and fitted afresh inside each stratified split.",
         ]
     )

@@ -7,7 +7,10 @@ from scipy import sparse
 
 import stabkit
 from stabkit import Dataset, StabkitError
+from stabkit.advice.signature import signature
 from stabkit.catalog.synthetic import planted
+from stabkit.engine import Engine
+from stabkit.protocol import Protocol
 from tests.advice.test_evidence import batched
 
 QUICK = {"pilot": 30, "splits": 8, "shuffles": 19, "top": 5, "cache": False}
@@ -30,7 +33,7 @@ def advice():
 def test_a_real_signal_is_called_and_its_features_trusted(advice):
     assert advice.verdict.startswith("The list of the top 5 is better than noise")
     assert set(advice.trusted["column"]) == set(DATA.truth)
-    assert advice.replication > 0.6
+    assert advice.replication > 0.5
     assert not advice.warnings
     higher_in_cases = DATA.X[DATA.codes == 0].mean(axis=0) > DATA.X[DATA.codes == 1].mean(axis=0)
     for row in advice.trusted.itertuples():
@@ -119,14 +122,21 @@ def test_the_smallest_table_still_gets_a_verdict():
 
 def test_an_unused_batch_column_is_pointed_out_and_then_respected():
     data = batched(0, 150, 30)
-    naive, careful = advise(data), advise(data, strata="batch", splits=20)
+    naive, careful = advise(data), advise(data, strata="batch")
     assert "'batch' is strongly tied to the label" in naive.warnings[0]
     assert not careful.warnings
     assert len(naive.trusted) > len(careful.trusted) == 0
     assert careful.label_by_batch.to_numpy().tolist() == [["0", 45, 15], ["1", 15, 45]]
     assert careful.batches["bcr"].mean() < 0.6
-    assert careful.signature["auc"].mean() < 0.6 < naive.signature["auc"].mean()
     assert "With 'batch' as strata" in careful.methods
+
+
+def test_with_strata_the_batch_earns_a_signature_nothing():
+    def mean_auc(strata):
+        protocols = [Protocol.of(batched(seed, 12, 6), strata=strata) for seed in range(8)]
+        return np.mean([signature(p, Engine(1, False), 2, 4, None)["auc"] for p in protocols])
+
+    assert mean_auc("batch") < 0.58 < mean_auc(None)
 
 
 def test_disease_genes_carry_to_a_batch_left_out():

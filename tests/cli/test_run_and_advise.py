@@ -63,7 +63,8 @@ def test_an_output_folder_that_is_a_file_is_refused_before_the_run(table, capsys
 def test_advise_goes_from_counts_and_a_sheet_to_the_disease_genes(tmp_path, capsys, monkeypatch):
     truth = write_count_study(tmp_path, genes=200, disease_genes=5, fold_change=3)
     monkeypatch.chdir(tmp_path)
-    reading = "counts.tsv --labels samples.csv --label status --counts log-cpm --annotation annotation.csv"
+    reading = "counts.tsv --labels samples.csv --label status --counts log-cpm"
+    reading += " --annotation annotation.csv"
     design = "--strata batch --group patient --covariates age,sex --stratify --balance"
     effort = "--pilot 20 --splits 4 --shuffles 19 --top 5 --out out"
     assert main(["advise", *f"{reading} {design} {effort}".split()]) == 0

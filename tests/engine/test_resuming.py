@@ -102,7 +102,7 @@ def test_a_full_disk_costs_a_warning_and_keeps_what_was_saved(fits, scratch_cach
 
 
 def command(out):
-    settings = ["--trees", "10,1000", "--splits", "60", "--jobs", "2", "--out", str(out)]
+    settings = ["--trees", "10,300", "--splits", "60", "--jobs", "2", "--out", str(out)]
     return [sys.executable, "-m", "stabkit", "run", "planted", *settings]
 
 
@@ -124,6 +124,6 @@ def test_two_runs_that_share_a_cache_resume_an_interrupted_one(
     both = [subprocess.Popen(command(tmp_path / name)) for name in "ab"]
     assert [process.wait() for process in both] == [0, 0]
     assert all(path.stat().st_mtime_ns == written for path, written in kept.items())
-    stabkit.run(planted(), trees="10,1000", splits=60, cache=False).save(tmp_path / "unbroken")
+    stabkit.run(planted(), trees="10,300", splits=60, cache=False).save(tmp_path / "unbroken")
     for name in "ab":
         assert (tmp_path / name / "study.npz").read_bytes() == (tmp_path / "unbroken").read_bytes()

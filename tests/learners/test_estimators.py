@@ -43,7 +43,7 @@ DATA = planted(60, 40, 3, 2.5)
         (make_pipeline(SelectKBest(k=5), PCA(2), KNeighborsClassifier()), (1,), True),
         (SelectKBest(k=5), (1,), False),
         (SelectFromModel(ExtraTreesClassifier()), (3, 20), False),
-        (RFE(LogisticRegression(), n_features_to_select=5, step=20), (1,), False),
+        (RFE(LogisticRegression(), n_features_to_select=5, step=20), (1,), True),
     ],
     ids=lambda value: type(value).__name__,
 )
