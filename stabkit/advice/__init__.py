@@ -8,11 +8,11 @@ import pandas as pd
 
 from stabkit import limits, options, references
 from stabkit.advice import batches, evidence, features
-from stabkit.advice.cautions import cautions
-from stabkit.advice.outlook import GRID, Outlook, outlook
+from stabkit.advice.cautions import gather_cautions
+from stabkit.advice.outlook import GRID, Outlook, look_ahead
 from stabkit.advice.plan import Plan
 from stabkit.advice.result import Advice
-from stabkit.advice.signature import covariate_data, signature
+from stabkit.advice.signature import compare_panels, covariate_data
 from stabkit.advice.univariate import associate
 from stabkit.dataset import Dataset
 from stabkit.engine import Engine, Progress
@@ -75,7 +75,9 @@ def advise(
         outlooks = _outlooks(protocol, engine, plan)
         baseline = _references(protocol, engine, plan, outlooks[plan.importances[0]])
         weighed = evidence.against_shuffles(protocol, engine, plan)
-        panels = signature(protocol, engine, plan.top, plan.at_most(_SIGNATURE_SPLITS), clinical)
+        panels = compare_panels(
+            protocol, engine, plan.top, plan.at_most(_SIGNATURE_SPLITS), clinical
+        )
         left_out = _batches_left_out(protocol, engine, plan)
 
     settled, association = outlooks["expected"], associate(data, protocol.design)
@@ -85,7 +87,7 @@ def advise(
     table.insert(1, "method", plan.method)
     table.insert(2, "importance", settled.importance)
     suspects = np.union1d(table["column"][:_SUSPECTS], association.p.argsort()[:_SUSPECTS])
-    warnings = [*depth_remarks(data), *cautions(protocol, suspects)]
+    warnings = [*depth_remarks(data), *gather_cautions(protocol, suspects)]
     return Advice(
         protocol, plan, outlooks, baseline, weighed.global_p, table, panels, left_out, warnings
     )
@@ -95,7 +97,7 @@ def _outlooks(protocol: Protocol, engine: Engine, plan: Plan) -> dict[str, Outlo
     pilots = {name: plan.pilot_for(name) for name in plan.importances}
     sizes = [*plan.extra_sizes, *(trees for trees, _ in pilots.values())]
     found = {
-        name: outlook(protocol, engine, plan.method, name, *pilot, plan.top, sizes)
+        name: look_ahead(protocol, engine, plan.method, name, *pilot, plan.top, sizes)
         for name, pilot in pilots.items()
     }
     largest = found[max(pilots, key=lambda name: math.prod(pilots[name]))]

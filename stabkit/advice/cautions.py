@@ -19,7 +19,7 @@ _STRONG_TIE, _UNLIKELY = 0.3, 0.01  # Cramér's V and its p-value
 _PERSON = re.compile("patient|subject|donor|individual|participant|animal|mouse", re.I)
 
 
-def cautions(protocol: Protocol, suspects: np.ndarray) -> list[str]:
+def gather_cautions(protocol: Protocol, suspects: np.ndarray) -> list[str]:
     """Sentences for the verdict. `suspects` are the columns that predict the label best."""
     data, found = protocol.data, []
     if data.n_samples >= _LEAST_SAMPLES:

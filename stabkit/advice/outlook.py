@@ -54,7 +54,7 @@ class Outlook:
         }
 
 
-def outlook(
+def look_ahead(
     protocol: Protocol,
     engine: Engine,
     method: str,

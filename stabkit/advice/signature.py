@@ -21,7 +21,7 @@ from stabkit.resampling import Split
 from stabkit.study.summary import Summary
 
 _SIZES = (1, 2, 5, 10, 25, 50)
-_SELECTORS = {
+_SELECTORS: dict[str, Any] = {
     "forest": panels.ForestPanel,
     "lasso": panels.LassoPanel,
     "univariate": panels.UnivariatePanel,
@@ -39,7 +39,7 @@ def positive_class(data: Dataset) -> int | None:
     return negative.index(False) if sum(negative) == 1 else int(np.bincount(data.codes).argmin())
 
 
-def signature(
+def compare_panels(
     protocol: Protocol, engine: Engine, top: int, count: int, clinical: Dataset | None
 ) -> pd.DataFrame:
     """AUC, sensitivity, specificity and stability by selector and size, on stratified splits."""

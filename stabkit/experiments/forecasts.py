@@ -7,7 +7,7 @@ import pandas as pd
 
 from stabkit import metrics
 from stabkit.advice.forecast import vote_agreement
-from stabkit.advice.outlook import outlook
+from stabkit.advice.outlook import look_ahead
 from stabkit.dataset import Dataset
 from stabkit.engine import Engine
 from stabkit.protocol import Protocol
@@ -30,7 +30,9 @@ def against_outcome(
     real = real.set_index("trees").loc[sizes, list(MEASURES)]
     with Engine(**engine) as running:
         piloting = Protocol.of(data, study.seed + 1)
-        foreseen = outlook(piloting, running, "forest", importance, pilot, study.splits, top, sizes)
+        foreseen = look_ahead(
+            piloting, running, "forest", importance, pilot, study.splits, top, sizes
+        )
         real["seed_agreement"] = _seed_agreement(data, study.seed, running, importance, sizes, top)
     rows = [
         (importance, name, size, *foreseen.at(size)[[name, f"{name}_low", f"{name}_high"]], outcome)

@@ -19,7 +19,7 @@ class Split(NamedTuple):
 
     score: float
     priority: Any  # decides between equal scores
-    feature: int
+    feature: Any
     ordering: int
     low: int
     high: int

@@ -67,7 +67,7 @@ def selection_map(leaders: pd.DataFrame, selections: np.ndarray) -> Figure:
     colours = ListedColormap(["#f2f2f2", style.colour("expected")])
     panel.pcolormesh(*edges, chosen, cmap=colours, vmin=0, vmax=1, rasterized=True)
     panel.set_xlabel("Split")
-    panel.xaxis.get_major_locator().set_params(integer=True)
+    panel.locator_params("x", integer=True)
     panel.grid(visible=False)
     return figure
 

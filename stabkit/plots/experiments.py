@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -51,7 +52,7 @@ def forecasts(table: pd.DataFrame) -> Figure:
     for panel, rows in panels:
         for kind, curve in rows.groupby("importance", sort=False):
             spread = [curve["forecast"] - curve["low"], curve["high"] - curve["forecast"]]
-            look = {"color": style.colour(kind), "elinewidth": 5, "alpha": 0.5}
+            look: dict[str, Any] = {"color": style.colour(kind), "elinewidth": 5, "alpha": 0.5}
             panel.errorbar(curve["trees"], curve["forecast"], spread, label=_name(kind), **look)
             panel.plot(curve["trees"], curve["outcome"], "o", color=style.INK, label="Real run")
         style.log_axis(panel)
