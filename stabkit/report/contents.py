@@ -62,7 +62,7 @@ _JOHNSON: dict[str, dict[str, Any]] = {
         "features": "sel,red,forest",
         "models": "bayes-net,boosted-trees,boosted-nets,bagged-nets,forest,l1-logistic,"
         "bayes-logistic",
-        "splits": 6,
+        "splits": 5,
     },
 }
 
