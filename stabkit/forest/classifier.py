@@ -20,13 +20,14 @@ from stabkit.forest.bootstrap import Structure
 from stabkit.forest.columns import RankedMatrix
 from stabkit.forest.ensemble import Forest, Recipe, tree_variance
 from stabkit.forest.stored import StoredForest
+from stabkit.forest.tree import Tree, joined
 
 _INPUT: dict[str, Any] = {
     "accept_sparse": "csr",
     "dtype": [np.float64, np.float32],
     "ensure_all_finite": "allow-nan",
 }
-_MOST_BATCHES = 16  # fixed, so that sums are added in one order whatever `n_jobs` is
+_MOST_BATCHES = 16  # they do not depend on `n_jobs`, so sums are always added in one order
 
 
 class ForestClassifier(ClassifierMixin, BaseEstimator):
@@ -83,21 +84,23 @@ class ForestClassifier(ClassifierMixin, BaseEstimator):
         recipe, seed = self._recipe(), int(check_random_state(self.random_state).randint(2**31 - 1))
         matrix = RankedMatrix.of(X, self._categorical(), len(self.classes_))
 
-        edges = np.linspace(0, size, min(1 + size // 16, _MOST_BATCHES) + 1).astype(int).tolist()
+        scans_all = recipe.mtry == X.shape[1] or self.importance.startswith("expected")
+        n_batches = min(1 + size // (8 if scans_all else 200), _MOST_BATCHES)
+        edges = np.linspace(0, size, n_batches + 1).astype(int).tolist()
         batches = Parallel(self.n_jobs, require="sharedmem", return_as="generator")(
             delayed(_grow)(Forest(matrix, codes, recipe, seed), first, stop)
             for first, stop in pairwise(edges)
         )
         trees, votes, sums, squares = [], np.zeros((len(codes), len(self.classes_))), 0.0, 0.0
         for forest, grown in batches:
-            trees += grown
+            trees.append(grown)
             votes, sums, squares = (
                 votes + forest.votes,
                 sums + forest.sums,
                 squares + forest.squares,
             )
 
-        self._forest = StoredForest.of(trees, matrix, seed)
+        self._forest = StoredForest.of(joined(trees), matrix, seed)
         self.feature_importances_ = np.ravel(sums) / size
         variance = tree_variance(np.ravel(sums), np.ravel(squares), size)
         self.feature_importances_se_ = np.sqrt(variance / size)
@@ -157,8 +160,8 @@ class ForestClassifier(ClassifierMixin, BaseEstimator):
         self.oob_score_ = float(correct.mean()) if len(correct) else np.nan
 
 
-def _grow(forest: Forest, first: int, stop: int) -> tuple[Forest, list[Any]]:
-    return forest, [StoredForest.copy(forest.grow(t, t + 1)) for t in range(first, stop)]
+def _grow(forest: Forest, first: int, stop: int) -> tuple[Forest, Tree]:
+    return forest, forest.grow_and_keep(first, stop)
 
 
 def _features_offered(given: Any, n_features: int) -> int:

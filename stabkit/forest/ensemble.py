@@ -1,4 +1,4 @@
-"""A forest that keeps no trees: only its votes, and running sums of each feature's credit."""
+"""A forest that need not keep its trees: only its votes, and running sums of each feature's credit."""
 
 import math
 from collections.abc import Sequence
@@ -24,9 +24,10 @@ from stabkit.forest.grower import (
 from stabkit.forest.permutation import credit_permutation
 from stabkit.forest.scan import empty_scan
 from stabkit.forest.streams import BOOTSTRAP, DONORS, ROOT, draw
-from stabkit.forest.tree import LEAF, Tree, empty_tree, predict
+from stabkit.forest.tree import LEAF, Tree, copy_tree, empty_tree, joined, predict
 
 _NO_LIMIT = 2**31 - 1
+_NODES_AT_ONCE = 100_000
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ class Forest:
         size, levels = len(bag.rows), matrix.levels[matrix.unordered].max(initial=0)
         self._work = Workspace(
             bag=bag,
-            tree=empty_tree(size, levels),
+            tree=empty_tree(2 * size, levels),
             scan=empty_scan(size, matrix.n_classes, levels, matrix.ranks.dtype),
             observer=empty_observer(n_features * observing, mtry, EXPECTED_OOB in self._wanted),
             offered=np.zeros(n_features, np.uint64),
@@ -106,12 +107,24 @@ class Forest:
         )
         self.size = 0
 
-    def grow(self, first: int, stop: int) -> Tree:
-        """Add new trees `first` to `stop` - 1, and lend the last until the next call."""
-        arguments = (self._work, self._columns, self._sampling, self._task, self._tally)
-        n_nodes = _grow(*arguments, first, stop)
+    def grow(self, first: int, stop: int) -> None:
+        """Add the trees numbered `first` to `stop` - 1. No number may come twice."""
+        self._grow(first, stop, empty_tree(0, 0))
+
+    def grow_and_keep(self, first: int, stop: int) -> Tree:
+        """As `grow`, and return those trees, one after another."""
+        most_nodes, levels = self._work.tree.sides.shape
+        batch, kept = max(1, _NODES_AT_ONCE // most_nodes), []
+        room = empty_tree(most_nodes * min(batch, stop - first), levels)
+        for start in range(first, stop, batch):
+            n_nodes = self._grow(start, min(start + batch, stop), room)
+            kept.append(joined([Tree(room.nodes[:n_nodes], room.sides[:n_nodes])]))  # a copy
+        return joined(kept)
+
+    def _grow(self, first: int, stop: int, kept: Tree) -> int:
         self.size += stop - first
-        return Tree(self._work.tree.nodes[:n_nodes], self._work.tree.sides[:n_nodes])
+        fixed = (self._work, self._columns, self._sampling, self._task, self._tally)
+        return _grow(*fixed, kept, first, stop)
 
     @property
     def votes(self) -> np.ndarray:
@@ -143,10 +156,12 @@ def _grow(
     sampling: Sampling,
     task: _Task,
     tally: _Tally,
+    kept: Tree,
     first: int,
     stop: int,
 ) -> int:
-    bag, tree, ranks, n_nodes = work.bag, work.tree, columns.ranks, 0
+    """Grow trees into the tally, and into `kept` if it has room. Return the nodes kept."""
+    bag, tree, ranks, n_kept = work.bag, work.tree, columns.ranks, 0
     for number in range(first, stop):
         seed = draw(task.seed, number)
         n_in, n_out = fill_bag(bag, sampling, task.codes, draw(seed, BOOTSTRAP))
@@ -160,7 +175,10 @@ def _grow(
                 credit, tree, ranks, task.codes, out, bag.spare_rows, donors, work.diverted
             )
         _bank_credit(work, tally, n_nodes, n_out)
-    return n_nodes
+        if len(kept.nodes) > 0:
+            copy_tree(tree, n_nodes, kept, n_kept)
+            n_kept += n_nodes
+    return n_kept
 
 
 @step

@@ -1,6 +1,5 @@
 """Trees kept for rows that the forest has not seen, and so has no ranks for."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +9,7 @@ from stabkit.forest.columns import RankedMatrix
 from stabkit.forest.compiled import entry
 from stabkit.forest.grower import majority
 from stabkit.forest.streams import draw
-from stabkit.forest.tree import BY_LEVEL, LEAF, NODE, Tree
+from stabkit.forest.tree import BY_LEVEL, LEAF, Tree
 
 _CELLS_AT_ONCE = 4_000_000
 _TIE_BREAK = 1e-9
@@ -28,23 +27,16 @@ class StoredForest:
     n_classes: int
     seed: int
 
-    @staticmethod
-    def copy(tree: Tree) -> tuple[bytes, bytes]:
-        """A tree, out of the grower's scratch."""
-        return tree.nodes.tobytes(), tree.sides.tobytes()
-
     @classmethod
-    def of(
-        cls, copies: Sequence[tuple[bytes, bytes]], matrix: RankedMatrix, seed: int
-    ) -> "StoredForest":
-        nodes = np.frombuffer(bytearray().join(nodes for nodes, _ in copies), NODE)
-        sides = np.frombuffer(bytearray().join(sides for _, sides in copies), np.uint8)
+    def of(cls, trees: Tree, matrix: RankedMatrix, seed: int) -> "StoredForest":
+        """Take over `trees`, which were grown on all the rows of `matrix`."""
+        nodes = trees.nodes
         inner = nodes["feature"] != LEAF
         used, nodes["feature"][inner] = np.unique(nodes["feature"][inner], return_inverse=True)
         typical = matrix.typical_ranks(used, np.arange(matrix.ranks.shape[1]))
         unordered = matrix.unordered[used]
         return cls(
-            trees=Tree(nodes, sides.reshape(len(nodes), -1)),
+            trees=trees,
             roots=np.flatnonzero(nodes["depth"] == 0),
             used=used,
             typical=np.where(unordered, typical, matrix.values[matrix.starts[used] + typical]),

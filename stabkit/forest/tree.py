@@ -1,5 +1,6 @@
 """A tree as an array of nodes, and the way down it."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,15 +29,28 @@ NODE = np.dtype(
 
 
 class Tree(NamedTuple):
-    """Room for one tree at a time. Node 0 is the root."""
+    """Node 0 is the root."""
 
     nodes: np.ndarray
     sides: np.ndarray  # (nodes, levels) 1 if that level goes right
 
 
-def empty_tree(n_entries: int, most_levels: int) -> Tree:
-    """Room for a tree with one leaf an entry."""
-    return Tree(np.zeros(2 * n_entries, NODE), np.zeros((2 * n_entries, most_levels), np.uint8))
+def empty_tree(n_nodes: int, most_levels: int) -> Tree:
+    return Tree(np.zeros(n_nodes, NODE), np.zeros((n_nodes, most_levels), np.uint8))
+
+
+def joined(trees: Sequence[Tree]) -> Tree:
+    """Several trees in one. A node's `left` still counts from its own root."""
+    raw = np.concatenate([tree.nodes.view(np.uint8) for tree in trees])  # faster than by field
+    return Tree(raw.view(NODE), np.concatenate([tree.sides for tree in trees]))
+
+
+@step
+def copy_tree(tree: Tree, n_nodes: int, target: Tree, offset: int) -> None:
+    for index in range(n_nodes):
+        target.nodes[offset + index] = tree.nodes[index]
+        for level in range(tree.sides.shape[1]):
+            target.sides[offset + index, level] = tree.sides[index, level]
 
 
 @step

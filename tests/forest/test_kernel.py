@@ -57,7 +57,7 @@ def test_trees_votes_and_importances_match_the_naive_forest(seed, n, p, n_classe
     votes, credits = np.zeros((3, y.max() + 1)), []
     for number in range(2):
         tree = slow.tree(number)
-        assert outline(fast.grow(number, number + 1).nodes) == naive_outline(tree)
+        assert outline(fast.grow_and_keep(number, number + 1).nodes) == naive_outline(tree)
         votes[range(3), [tree.predict(row) for row in slow.X[:3]]] += 1
         credit = slow.importances(number)
         credits.append([credit[name] for name in IMPORTANCES[:3]])
@@ -104,7 +104,7 @@ def test_an_importance_changes_no_vote_and_no_other_importance(importance, mtry)
 @pytest.mark.parametrize("n", [65, 130, 700])
 def test_the_best_cut_is_found_in_nodes_of_any_size(n):
     fast, slow = forests(*awkward_table(n, n, 3, 2), 3, 1, 0)
-    root = fast.grow(0, 1).nodes[0]
+    root = fast.grow_and_keep(0, 1).nodes[0]
     assert root["gain"] == pytest.approx(float(slow.tree(0).cut.gain), rel=1e-6)
 
 
@@ -112,7 +112,7 @@ def test_rows_too_many_for_short_keys_still_find_the_true_cut():
     X = np.random.default_rng(0).random((9000, 2))
     y = (X[:, 1] > 0.9).astype(int)
     matrix = RankedMatrix.of(X, np.zeros(2, bool), 2)
-    nodes = Forest(matrix, y, Recipe(2), 0).grow(0, 1).nodes
+    nodes = Forest(matrix, y, Recipe(2), 0).grow_and_keep(0, 1).nodes
     assert matrix.ranks.dtype == np.uint32
     assert (len(nodes), nodes[0]["feature"]) == (3, 1)
     assert nodes[0]["threshold"] == pytest.approx(0.9, abs=1e-3)
