@@ -1,4 +1,4 @@
-"""A forest that need not keep its trees: only its votes, and running sums of each feature's credit."""
+"""A forest that need not keep its trees: only votes, and running sums of each feature's credit."""
 
 import math
 from collections.abc import Sequence
