@@ -236,7 +236,7 @@ def _larger_lists_agree(results: Results) -> Evidence:
     tables = [results.settling(top).query("binary") for top in larger]
     after = pd.concat(tables) if tables else before.head(0)
     cases = lags(after) == lags(before).reindex(after.index)
-    sizes = " and ".join(map(str, larger))
+    sizes = ", ".join(map(str, larger))
     return cases, f"For s = {sizes} it settles at T = {_spread(after['selection_stability'])}"
 
 

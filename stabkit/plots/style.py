@@ -78,6 +78,8 @@ _LABELS = {
     "planted": "Planted (synthetic)",
 }
 
+_CONTROLS = {"trees": "Trees, T", "top": "List size, s", "dataset": "Data set"}
+
 _SETTINGS: dict[Any, Any] = {
     "text.parse_math": False,  # a feature may well be called $x_$
     "text.usetex": False,
@@ -136,7 +138,7 @@ def label(name: str) -> str:
 
 def control_title(name: str) -> str:
     """How a setting is written beside the control that moves it."""
-    return {"trees": "Trees, T", "top": "List size, s"}.get(name, name.capitalize())
+    return _CONTROLS.get(name, name.capitalize())
 
 
 def panels(

@@ -19,6 +19,8 @@ PAUL = {
     },
 }
 
+_HEADLINES = ("03_early_stability", "04_forecast", "07_challenge", "10_honest_errors")
+
 BIOMEDICAL = ("alon", "dlbcl", "vantveer", "khan", "golub", "arrhythmia")
 _SIX_SETS = {
     "dataset": ",".join(BIOMEDICAL),
@@ -69,7 +71,8 @@ _JOHNSON: dict[str, dict[str, Any]] = {
 
 def on_paul(names: Sequence[str]) -> list[Chapter]:
     """A chapter across the data sets, then one for each. They take the parameters in `PAUL`."""
-    across = Chapter("paul", "02_across_datasets", paul.PAPER, {"datasets": ",".join(names)})
+    together = {"datasets": ",".join(names)}
+    across = Chapter("paul", "02_across_datasets", paul.PAPER, together, headline=True)
     each = [
         Chapter(name, "01_convergence", paul.PAPER, {"dataset": name}, style.label(name))
         for name in names
@@ -96,4 +99,4 @@ def on_johnson(preset: str) -> list[Chapter]:
 
 def _chapter(notebook: str, part: str, parameters: dict[str, Any]) -> Chapter:
     _number, *words = notebook.split("_")
-    return Chapter("-".join(words), notebook, part, parameters)
+    return Chapter("-".join(words), notebook, part, parameters, headline=notebook in _HEADLINES)

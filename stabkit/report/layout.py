@@ -36,6 +36,10 @@ class Page:
         """The blocks of one kind."""
         return [block for block in self.blocks if block["kind"] == kind]
 
+    def sections(self) -> list[str]:
+        """The headings within the chapter."""
+        return [h for text in self.all("text") for h in re.findall(r"(?m)^## (.+)", text["text"])]
+
     def main_figure(self) -> Record | None:
         """The figure that stands for the chapter."""
         return next((figure for figure in self.all("figure") if figure["main"]), None)

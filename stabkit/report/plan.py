@@ -16,6 +16,7 @@ class Chapter:
     part: str
     parameters: Mapping[str, Any]
     subject: str = ""  # what tells it from the notebook's other runs
+    headline: bool = False  # whether its findings open the first page
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 import jinja2
@@ -13,6 +13,7 @@ from pygments.lexers import PythonLexer
 
 from stabkit import __version__
 from stabkit.report import VERDICTS, markup
+from stabkit.report.execute import Record
 from stabkit.report.layout import Page
 from stabkit.report.plan import FRONT, Plan
 
@@ -32,7 +33,8 @@ def render(plan: Plan, pages: Sequence[Page], summary: str) -> dict[str, str]:
         "sources": template("sources.md").render(),
         "plan": plan,
         "pages": pages,
-        "overview": [page for page in pages if not page.chapter.subject],
+        "headlines": [page for page in pages if page.chapter.headline],
+        "claims": _claims(pages),
         "own_data": pages[0].chapter.name == FRONT,
         "summary": summary,
         "version": __version__,
@@ -44,6 +46,16 @@ def render(plan: Plan, pages: Sequence[Page], summary: str) -> dict[str, str]:
     for page in pages:
         texts |= page.files()
     return texts
+
+
+def _claims(pages: Sequence[Page]) -> dict[str, list[Record]]:
+    """Each paper's claims, from whichever chapters judge them."""
+    papers: dict[str, list[Record]] = {}
+    for page in pages:
+        for table in page.all("table"):
+            for claim in table.get("claims", ()):
+                papers.setdefault(table["paper"], []).append(claim | {"page": page})
+    return papers
 
 
 @cache
@@ -72,7 +84,7 @@ def _tied(text: str) -> str:
     return re.sub(r"\b([KTps]) = (?=\d)", "\\1\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}", text)
 
 
-def _tally(claims: Sequence[Mapping[str, str]]) -> str:
+def _tally(claims: Sequence[Record]) -> str:
     counts = Counter(claim["verdict"] for claim in claims)
     parts = (f"“{verdict}” for {counts[verdict]}" for verdict in VERDICTS if counts[verdict])
     return f"Of {len(claims)} claims, the verdict is {markup.listed(parts)}."

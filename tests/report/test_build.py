@@ -35,7 +35,7 @@ CELLS = [
 
 
 def plan(**parameters):
-    return Plan("quick", [Chapter("echo", "echo", "Part", parameters)])
+    return Plan("quick", [Chapter("echo", "echo", "Part", parameters, headline=True)])
 
 
 def snapshot(path):
