@@ -37,4 +37,4 @@ def beside_references(curves: pd.DataFrame, references: pd.DataFrame) -> pd.Data
 def comparisons(tests: pd.DataFrame) -> pd.DataFrame:
     """The t-tests on BCR, with p in a form that shows very small values too."""
     rows = tests[tests["measure"] == "bcr"].drop(columns="measure")
-    return named(rows.assign(p=rows["p"].map("{:.2g}".format)))
+    return named(rows.assign(p=rows["p"].map("{:#.2g}".format)))

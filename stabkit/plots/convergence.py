@@ -86,7 +86,7 @@ def with_references(table: pd.DataFrame, references: pd.DataFrame, by: str) -> F
         _line(panel, rows, "selection_stability", style.label(method), **style.look(method))
         panel.set_title(style.label(name))
     axes[0].set(ylabel=_AXES["selection_stability"], ylim=(-0.05, 1))
-    style.legend(figure, columns=6)
+    style.legend(figure, columns=3)
     return figure
 
 
