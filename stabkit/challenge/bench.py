@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
-from scipy import sparse
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from stabkit import limits, matrix, options
+from stabkit import limits, options
 from stabkit.challenge import folds, paper
 from stabkit.challenge.folds import Fold
+from stabkit.challenge.inputs import with_indicators
 from stabkit.challenge.models.bagged_nets import BaggedNetsClassifier
 from stabkit.challenge.models.base import TwoClassModel
 from stabkit.challenge.models.bayesian import BayesianNetClassifier
@@ -80,10 +80,9 @@ class Bench:
                 f"({listing(data.classes)}); choose two with --classes"
             )
         self.source, self.name, self.group = data, data.name, group or None
-        self.data = _with_indicators(data.set_aside(self.group)).without_constants()
+        self.data = with_indicators(data.set_aside(self.group)).without_constants()
         known = data.name in paper.SIZES and "part" in data.sheet
         self.preset = Preset(data.name if known else None, effort)
-        self.selection_trees = self.preset.most.selection_trees
         self.sizes = self._checked_sizes(sizes)
         limits.require_memory(
             _BYTES_A_CELL * data.n_samples * self.sizes[0], "a dense copy of SEL", "lower --sizes"
@@ -155,8 +154,11 @@ class Bench:
         with progress:
             if self.jobs > 1:
                 self._fit_in_workers(trials, progress)
-                return [self.fit(trial) for trial in trials]
-            return [(self.fit(trial), progress.update())[0] for trial in trials]
+            else:
+                for trial in trials:
+                    self.fit(trial)
+                    progress.update()
+        return [self.fit(trial) for trial in trials]  # each is in memory now
 
     def _fit_in_workers(self, trials: Sequence[Trial], progress: tqdm) -> None:
         """Trials that share a selection go to one worker, so that it is made once."""
@@ -175,7 +177,8 @@ class Bench:
     def _scores(self, features: str, rows: np.ndarray) -> tuple[np.ndarray, float]:
         selector, kernel = ScreenSelector(), None
         if features != "sel":
-            selector = ForestSelector(n_estimators=self.selection_trees, random_state=self.seed)
+            trees = self.preset.most.selection_trees
+            selector = ForestSelector(n_estimators=trees, random_state=self.seed)
             kernel = KERNEL_VERSION
 
         def compute() -> Arrays:
@@ -197,7 +200,7 @@ class Bench:
         return sel, options.whole_number("the size of RED", given[1], most=sel)
 
 
-def stages(size: int) -> np.ndarray:
+def _stages(size: int) -> np.ndarray:
     """The sizes at which a fit's decisions are kept: all to 100, then round ones, then its own."""
     round_ones = np.outer(10 ** np.arange(1, 6), [15, 20, 30, 50, 70, 100]).ravel()
     sizes = np.concatenate([np.arange(1, 101), round_ones])
@@ -224,7 +227,7 @@ def _timed_fit(estimator: Any, X: Any, positive: np.ndarray) -> float:
 
 
 def _outcome(model: TwoClassModel, X: Any, diagnose: bool) -> Arrays:
-    sizes = stages(model.size_)
+    sizes = _stages(model.size_)
     found: dict[str, Any] = {
         "decisions": model.decision_function(X),
         "sizes": sizes,
@@ -235,18 +238,3 @@ def _outcome(model: TwoClassModel, X: Any, diagnose: bool) -> Arrays:
     if isinstance(model, BaggedNetsClassifier):
         found |= {"epochs": model.epochs_, "epochs_run": max(model.oob_curve_)}
     return {name: np.asarray(value) for name, value in found.items()}
-
-
-def _with_indicators(data: Dataset) -> Dataset:
-    """One 0/1 feature for each level of a categorical one, whose codes mean nothing as numbers."""
-    if not data.categories:
-        return data
-    numeric = np.flatnonzero(~data.categorical).tolist()
-    blocks, names = [data.X[:, numeric]], [data.feature_names[column] for column in numeric]
-    for column, levels in data.categories.items():
-        blocks.append(matrix.dense(data.X[:, [column]]) == np.arange(len(levels)))
-        names += [f"{data.feature_names[column]}={level}" for level in levels]
-    X = sparse.hstack(blocks) if sparse.issparse(data.X) else np.hstack(blocks)
-    kept = {"name": data.name, "sample_ids": data.sample_ids, "sheet": data.sheet}
-    note = "Each level of a categorical feature became a 0/1 feature."
-    return Dataset(X, data.y, feature_names=names, notes=(*data.notes, note), **kept)

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stabkit.challenge import folds as splitting
 from stabkit.challenge import scoring
 from stabkit.challenge.bench import Bench, Trial
+from stabkit.challenge.folds import has_parts
 
 KEYS = ["dataset", "features", "model"]
+VALIDATION_ROWS = "the validation rows"
 Pairs = Iterable[tuple[str, str]]  # each a feature set and a model
 
 
@@ -29,7 +30,7 @@ def validate(bench: Bench, features: Sequence[str], models: Sequence[str]) -> pd
             "selection_seconds": bench.select(trial.features, trial.fold).seconds,
             "n_features": bench.size(trial.features),
             "members": int(fit.sizes[-1]),
-            "scored_on": scored_on(bench),
+            "scored_on": _scored_on(bench),
         }
         | {name: value.item() for name, value in fit.details.items() if value.ndim == 0}
         for trial, fit in zip(trials, bench.fit_all(trials), strict=True)
@@ -39,10 +40,10 @@ def validate(bench: Bench, features: Sequence[str], models: Sequence[str]) -> pd
     return table[[*first, *table.columns.difference(first, sort=False)]]
 
 
-def scored_on(bench: Bench) -> str:
+def _scored_on(bench: Bench) -> str:
     """Which rows `validate` scores, in words."""
-    if splitting.has_parts(bench.data):
-        return "the validation rows"
+    if has_parts(bench.data):
+        return VALIDATION_ROWS
     if bench.preset.dataset:
         return "a third of the validation rows (the training rows are missing)"
     return "a held-out third of the rows"

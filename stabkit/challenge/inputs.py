@@ -1,15 +1,17 @@
-"""What the selectors and models do to their inputs, all of it learnt from training rows."""
+"""What the selectors and models do to their inputs before they learn."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from stabkit import matrix, options
+from stabkit.dataset import Dataset
 from stabkit.errors import StabkitError
 
 SCALES = ("each", "common")
@@ -64,3 +66,18 @@ class Scaler:
     def __call__(self, X: Any) -> np.ndarray:
         scaled = (matrix.dense(X) - self.centre) / self.spread
         return np.nan_to_num(scaled.astype(np.float32))
+
+
+def with_indicators(data: Dataset) -> Dataset:
+    """One 0/1 feature for each level of a categorical one, whose codes mean nothing as numbers."""
+    if not data.categories:
+        return data
+    numeric = np.flatnonzero(~data.categorical).tolist()
+    blocks, names = [data.X[:, numeric]], [data.feature_names[column] for column in numeric]
+    for column, levels in data.categories.items():
+        blocks.append(matrix.dense(data.X[:, [column]]) == np.arange(len(levels)))
+        names += [f"{data.feature_names[column]}={level}" for level in levels]
+    X = sparse.hstack(blocks) if sparse.issparse(data.X) else np.hstack(blocks)
+    kept = {"name": data.name, "sample_ids": data.sample_ids, "sheet": data.sheet}
+    note = "Each level of a categorical feature became a 0/1 feature."
+    return Dataset(X, data.y, feature_names=names, notes=(*data.notes, note), **kept)

@@ -71,9 +71,14 @@ class Preset:
     dataset: str | None = None
     effort: str = "standard"
 
+    def __post_init__(self) -> None:
+        options.choice("effort", self.effort, EFFORTS)
+        if self.dataset is not None:
+            options.choice("challenge data set", self.dataset, paper.SIZES)
+
     @property
     def most(self) -> Effort:
-        return EFFORTS[options.choice("effort", self.effort, EFFORTS)]
+        return EFFORTS[self.effort]
 
     def model(self, name: str, features: str = "sel", seed: int = 0) -> TwoClassModel:
         """An unfitted model."""

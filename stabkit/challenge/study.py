@@ -17,7 +17,7 @@ from stabkit.challenge.presets import FEATURES, MODELS, NEED_NETS, Preset
 _CHEAP = ("forest", "boosted-trees", "l1-logistic")
 _EVERYWHERE = {*product(("sel", "forest"), _CHEAP), ("forest", "bayes-logistic")}
 _ALSO = {"madelon": ("forest-small", "bayes-net")}  # where neither a line nor trees can compete
-_FEWER_FOLDS = {"dorothea": 3}  # when every model is cross-validated on the training rows
+_LARGE, _LARGE_FOLDS = ("dorothea", "madelon"), 3
 
 
 def open_benches(dataset: Any, label: str | None = None, **settings: Any) -> list[Bench]:
@@ -41,6 +41,13 @@ def among(benches: Sequence[Bench], *names: str) -> list[Bench]:
     return [bench for bench in benches if bench.name in names] or [benches[0]]
 
 
+def fold_count(bench: Bench, folds: int) -> int:
+    """`folds`, but fewer on the paper's two largest sets unless the effort is "full"."""
+    folds = options.whole_number("folds", folds, least=2)
+    cut = bench.preset.dataset in _LARGE and bench.preset.effort != "full"
+    return min(folds, _LARGE_FOLDS) if cut else folds
+
+
 def validation(benches: Sequence[Bench], features: list[str], models: list[str]) -> pd.DataFrame:
     """`validate` on every bench, beside the paper's test error where it has one."""
     tables = [evaluation.validate(bench, features, models) for bench in benches]
@@ -56,15 +63,14 @@ def cross_validation(
     """
     tables = []
     for bench in benches:
-        pairs = _candidates(features, models)
+        pairs, count = _candidates(features, models), fold_count(bench, folds)
         if bench.preset.dataset not in ("arcene", None):
             planned = {*_EVERYWHERE, _ALSO.get(bench.name)}
             pairs = [pair for pair in pairs if pair in planned] or pairs
         cheap = [pair for pair in pairs if pair[1] in _CHEAP] or pairs
-        both = evaluation.optimism(bench, cheap, folds)[
-            [*KEYS, "leaky_ber", "leaky_auc", "optimism"]
-        ]
-        tables.append(evaluation.cross_validate(bench, pairs, folds).merge(both, "left", KEYS))
+        honest = evaluation.cross_validate(bench, pairs, count)
+        leaky = evaluation.optimism(bench, cheap, count)
+        tables.append(honest.merge(leaky[[*KEYS, "leaky_ber", "leaky_auc", "optimism"]], "left"))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -74,7 +80,7 @@ def training_choice(
     """Every pair, best first by cross-validation on the training rows, and its validation BER."""
     ranked = []
     for bench in benches:
-        pairs, count = _candidates(features, models), _FEWER_FOLDS.get(bench.name, folds)
+        pairs, count = _candidates(features, models), fold_count(bench, folds)
         inner = evaluation.cross_validate(bench, pairs, count, training_only=True)
         ranked.append(inner.sort_values(["ber", "auc"], ascending=[True, False], kind="stable"))
     inner = pd.concat(ranked)[[*KEYS, "folds", "ber"]].rename(columns={"ber": "training_ber"})
@@ -95,9 +101,7 @@ def shuffled_labels(bench: Bench, models: list[str], folds: int, shuffles: int) 
 
 def fitting_times(bench: Bench, models: list[str]) -> pd.DataFrame:
     """Table 2: CPU seconds on SEL, at the paper's uncut settings unless the effort is "quick"."""
-    preset = (
-        bench.preset if bench.preset.effort == "quick" else Preset(bench.preset.dataset, "full")
-    )
+    preset = Preset(bench.preset.dataset, "quick" if bench.preset.effort == "quick" else "full")
     timed = [model for model in paper.SECONDS if model in models] or models
     rows = []
     for model in timed:

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from stabkit.challenge.evaluation import VALIDATION_ROWS
 from stabkit.plots.style import label
 from stabkit.report.markup import listed
 
@@ -18,6 +19,22 @@ def what_matters(effects: pd.DataFrame) -> str:
     }
     parts = (text.format(_names(gaps[on])) for text, on in cases.items() if on.any())
     return "; ".join(parts)
+
+
+def leaders(ranks: pd.DataFrame) -> str:
+    """The best models over all feature sets, from `tables.mean_ranks`."""
+    means = ranks.groupby("model")["rank_of_five"].mean().dropna().sort_values(kind="stable")
+    if means.empty:
+        return ""
+    order = listed(f"{label(model)} {rank:.1f}" for model, rank in means.items())
+    return f"Over all data and feature sets, the paper's models have these mean ranks: {order}."
+
+
+def unusual_rows(errors: pd.DataFrame) -> str:
+    """A sentence for each data set that is not scored on validation rows of its own."""
+    scored = errors.groupby("dataset", sort=False)["scored_on"].first()
+    unusual = scored[scored != VALIDATION_ROWS]
+    return " ".join(f"{label(name)} is scored on {rows}." for name, rows in unusual.items())
 
 
 def convergence(chains: pd.DataFrame) -> str:
@@ -51,6 +68,16 @@ def sampler_or_prior(steps: pd.DataFrame) -> str:
         f"Sampling the 20-8 network instead of bagging it {_change(sampler)} on average, and "
         f"adding the ARD prior {_change(prior)}. The data sets on which ARD helps: "
         f"{_names(gains[gains['prior_gain'] > 0])}."
+    )
+
+
+def choices(ranked: pd.DataFrame) -> str:
+    """How the first pair of `study.training_choice` fares, beside all that it was chosen from."""
+    return " ".join(
+        f"On {label(dataset)} the choice has a validation BER of {ber.iloc[0]:.1f}; the "
+        f"{len(ber)} pairs range from {ber.min():.1f} to {ber.max():.1f}, with a median of "
+        f"{ber.median():.1f}."
+        for dataset, ber in ranked.groupby("dataset", sort=False)["ber"]
     )
 
 

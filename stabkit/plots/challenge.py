@@ -27,20 +27,20 @@ def grid(count: int, height: float, **sharing: bool) -> tuple[Figure, list[Axes]
 @style.styled
 def errors(table: pd.DataFrame, measure: str = "ber") -> Figure:
     """Each model's BER or AUC with its interval, a panel for each data set."""
-    models, sets = list(table["model"].unique()), table["features"].unique()
-    shifts = (np.arange(len(sets)) - (len(sets) - 1) / 2) * 0.19
-    datasets = table.groupby("dataset", sort=False)
+    models, sets = list(table["model"].unique()), list(table["features"].unique())
+    shifts = 0.19 * (table["features"].map(sets.index) - (len(sets) - 1) / 2)
+    datasets = table.assign(place=table["model"].map(models.index) + shifts).groupby(
+        "dataset", sort=False
+    )
     figure, axes = grid(len(datasets), 1.3 + 0.34 * len(models), sharey=True)
     for panel, (name, cells) in zip(axes, datasets, strict=True):
-        for shift, features in zip(shifts, sets, strict=True):
-            rows = cells[cells["features"] == features]
-            places, look = rows["model"].map(models.index) + shift, style.look(features)
-            ends = rows[f"{measure}_low"], rows[f"{measure}_high"]
-            panel.hlines(places, *ends, color=look["color"], linewidth=0.8, alpha=0.6)
-            panel.plot(rows[measure], places, ls="", label=feature_set(features), **look)
-            if measure == "ber" and rows["paper_ber"].notna().any():
-                title = "The paper's test error"
-                panel.plot(rows["paper_ber"], places, "x", color=PAPER_RED, ms=4, label=title)
+        for features, rows in cells.groupby("features", sort=False):
+            look, ends = style.look(features), (rows[f"{measure}_low"], rows[f"{measure}_high"])
+            panel.hlines(rows["place"], *ends, color=look["color"], linewidth=0.8, alpha=0.6)
+            panel.plot(rows[measure], rows["place"], ls="", label=feature_set(features), **look)
+        if measure == "ber" and cells["paper_ber"].notna().any():
+            title = "The paper's test error"
+            panel.plot(cells["paper_ber"], cells["place"], "x", color=PAPER_RED, ms=4, label=title)
         panel.set(title=style.label(name), xlabel=BER_TITLE if measure == "ber" else "AUC")
         panel.set_yticks(range(len(models)), map(style.label, models))
         panel.set_yticks(np.arange(len(models)) + 0.5, minor=True)

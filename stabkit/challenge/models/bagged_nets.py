@@ -52,18 +52,12 @@ class BaggedNetsClassifier(TwoClassModel):
         self.size_ = options.whole_number("n_estimators", self.n_estimators)
         self.network_ = Network.of(inputs.shape[1], self.hidden)
         counts = rng.multinomial(n_rows, np.full(n_rows, 1 / n_rows), size=self.size_)
-        self.epochs_ = 0
+        start, decay = self._first_weights(rng), checked_decay(self.decay)
         max_epochs = options.whole_number("max_epochs", self.max_epochs)
+        reports = descend(self.network_, start, inputs, positive, counts, decay, max_epochs)
+        self.epochs_ = 0
         self.oob_curve_: dict[int, float] = {}
-        for epochs, weights, log_odds in descend(
-            self.network_,
-            self._first_weights(rng),
-            inputs,
-            positive,
-            counts,
-            checked_decay(self.decay),
-            max_epochs,
-        ):
+        for epochs, weights, log_odds in reports:
             score = self._out_of_bag_brier(expit(log_odds), counts == 0, positive)
             if not self.oob_curve_ or score < self.oob_curve_[self.epochs_] - _LEAST_GAIN:
                 self.epochs_, self.weights_ = epochs, weights
