@@ -25,11 +25,13 @@ grow <- function(trees, mtry, stumps) {
 for (method in arguments[-(1:5)]) {
   mtry <- if (startsWith(method, "bagging")) ncol(x) else floor(sqrt(ncol(x)))
   trees <- cores
+  timed <- function() system.time(grow(trees, mtry, endsWith(method, "stumps")))[["elapsed"]]
   repeat {
-    took <- system.time(grow(trees, mtry, endsWith(method, "stumps")))[["elapsed"]]
+    took <- timed()
     if (took >= seconds) break
-    trees <- cores * ceiling(trees / cores * min(30, max(2, 1.3 * seconds / max(took, 0.001))))
+    trees <- cores * ceiling(trees / cores * min(30, max(1.3, 1.2 * seconds / max(took, 0.001))))
   }
+  if (took < 2 * seconds) took <- min(took, timed(), timed())
   cat(method, took / trees, "\n")
   flush(stdout())
 }

@@ -1,13 +1,16 @@
 """Times one library in a process of its own: `contender NAME FILE ROWS CORES SECONDS METHOD...`.
 
 FILE holds rows of doubles, each a class and then its features. Forests grow until one takes
-SECONDS, and each method's seconds a tree are printed on a line. Set-up counts for everyone.
+SECONDS; if it took under twice that, the best of three counts. Each method's seconds a tree are
+printed on a line. Set-up counts for everyone.
 """
 
 import math
 import sys
 import time
+import timeit
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -29,7 +32,7 @@ def _stabkit(X: np.ndarray, y: np.ndarray, method: str, cores: int) -> Grow:
 
     def grow(trees: int) -> int:
         protocol = Protocol.of(Dataset(X, y))
-        learner = protocol.trees(method, [max(1, trees // splits)], [importance or "permutation"])
+        learner = protocol.trees(method, [math.ceil(trees / splits)], [importance or "permutation"])
         forests = [protocol.design.everything(k) for k in range(splits)]
         Engine(cores, cache=False, progress=False).fit(protocol.data, learner, forests, 500, "")
         return splits * learner.sizes[0]
@@ -75,8 +78,9 @@ def seconds_a_tree(grow: Grow, trees: int, seconds: float) -> float:
         start = time.perf_counter()
         trees = grow(trees)
         if (took := time.perf_counter() - start) >= seconds:
-            return took / trees
-        trees *= math.ceil(min(30, max(2, 1.3 * seconds / took)))
+            again = timeit.repeat(partial(grow, trees), repeat=2 * (took < 2 * seconds), number=1)
+            return min([took, *again]) / trees
+        trees = math.ceil(trees * min(30, max(1.3, 1.2 * seconds / took)))
 
 
 def main(name: str, file: str, rows: str, cores: str, seconds: str, *methods: str) -> None:

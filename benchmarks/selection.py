@@ -26,7 +26,7 @@ from stabkit.files import write_csv
 from stabkit.protocol import Protocol
 
 RATE, SAMPLES, FEATURES, PLANTED = 0.05, 50, 7000, 8
-NULL_TRIALS, POWER_TRIALS, RIVAL_TRIALS = 60, 10, 3
+NULL_TRIALS, POWER_TRIALS, RIVAL_TRIALS = 50, 6, 2
 SCENARIOS = [("scattered", 2.5), ("modules", 1.5), ("modules", 1.2), ("modules", 0.8)]
 
 Finds = dict[str, np.ndarray]  # for each way of selecting, a mask of the features

@@ -15,7 +15,7 @@ from stabkit.catalog.synthetic import planted
 from stabkit.experiments import early
 from stabkit.learners import METHODS
 
-SECONDS = 1.0
+SECONDS = 0.5
 SHAPES = ((100, 7_000), (100, 70_000), (500, 2_000), (5_000, 2_000))
 NEAR_ENOUGH = 0.02  # of the Kuncheva index; about the error of its difference over 200 splits
 
