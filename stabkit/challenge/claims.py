@@ -143,8 +143,8 @@ def madelon_needs_depth(by_depth: pd.DataFrame) -> Evidence:
 
 @_claim(
     "Boosted networks do not overfit as rounds are added.",
-    "In each panel of Figure 3, the last round's BER is within one standard error over folds of "
-    "the best round's.",
+    "In each panel of the paper's Figure 3, the last round's BER is within one standard error "
+    "over folds of the best round's.",
 )
 def boosted_nets_do_not_overfit(by_round: pd.DataFrame) -> Evidence:
     met, rises = [], []

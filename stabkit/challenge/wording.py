@@ -14,8 +14,8 @@ def what_matters(effects: pd.DataFrame) -> str:
     model = gaps["model_gap"] > gaps["features_gap"]
     cases = {
         "the choice of model moves the error most on {}": clear & model,
-        "the choice of features moves it most on {}": clear & ~model,
-        "on {} neither moves it by more than the noise of the scored rows": ~clear,
+        "the choice of features moves the error most on {}": clear & ~model,
+        "on {} neither moves the error by more than the noise of the scored rows": ~clear,
     }
     parts = (text.format(_names(gaps[on])) for text, on in cases.items() if on.any())
     return "; ".join(parts)

@@ -92,5 +92,5 @@ def test_the_answer_follows_the_larger_gap(printed):
     hit = (printed["dataset"] == "dorothea") & (printed["features"] == "red")
     answer = wording.what_matters(tables.effects(printed.assign(ber=printed["ber"] + 9 * hit)))
     assert "model moves the error most on Arcene, Dexter and Madelon" in answer
-    assert "features moves it most on Dorothea;" in answer
+    assert "features moves the error most on Dorothea;" in answer
     assert "on Gisette neither" in answer
