@@ -2,7 +2,5 @@
 
 PAPER = "Paul et al. (2012)"
 DATASETS = ("alon", "dlbcl", "vantveer", "arrhythmia")
-MULTICLASS = "khan"  # the paper has no such data set, but makes a claim about them
 STAND_INS = ("planted", "wdbc")  # one wide and one tall data set that need no download
-METHODS = ("forest", "bagging", "forest-stumps", "bagging-stumps")
 MEASURES = ("bcr", "prediction_stability", "selection_stability")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -39,8 +40,7 @@ def _circumstances(plan: Plan) -> str:
 
 
 def _content(path: Path) -> str | None:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
+    if not (os.access(path, os.R_OK) and path.is_file()):
         return None  # a catalog name, or a mistake that the notebook will name
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

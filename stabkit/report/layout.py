@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import groupby
 
 import pandas as pd
 
@@ -80,17 +79,14 @@ def _numbered(records: list[Record], chapter: Chapter, number: int) -> list[Reco
 
 def _with_code_folded(blocks: list[Record]) -> list[Record]:
     """Gather each section's code at its end, so that it does not break up the argument."""
-    sections = 0
-
-    def section(block: Record) -> int:
-        nonlocal sections
-        sections += block["kind"] == "text" and block["text"].startswith("## ")
-        return sections
-
+    sections: list[list[Record]] = [[]]
+    for block in blocks:
+        if block["kind"] == "text" and block["text"].startswith("## "):
+            sections.append([])
+        sections[-1].append(block)
     folded = []
-    for _, group in groupby(blocks, section):
-        members = list(group)
-        folded += [block for block in members if block["kind"] != "code"]
-        if code := [block["text"].strip() for block in members if block["kind"] == "code"]:
+    for section in sections:
+        folded += [block for block in section if block["kind"] != "code"]
+        if code := [block["text"].strip() for block in section if block["kind"] == "code"]:
             folded.append({"kind": "code", "text": "\n\n".join(code)})
     return folded

@@ -7,9 +7,10 @@ from typing import Any
 import ipywidgets
 
 import stabkit
-from stabkit import catalog, io, paul
+from stabkit import catalog, io
 from stabkit.dataset import Dataset
 from stabkit.errors import StabkitError
+from stabkit.learners import METHODS
 from stabkit.paul import experiment, views
 from stabkit.plots import style
 from stabkit.widgets import convergence
@@ -35,9 +36,9 @@ class Launcher(ipywidgets.VBox):
         self.label = _text("Label", placeholder="the column that holds the classes")
         self.labels = _text("Sample sheet", placeholder="its path, if the labels are there")
         self.methods = ipywidgets.SelectMultiple(
-            options=[(style.label(method), method) for method in paul.METHODS],
+            options=[(style.label(method), method) for method in METHODS],
             value=["forest"],
-            rows=len(paul.METHODS),
+            rows=len(METHODS),
             description="Methods",
             **_LOOK,
         )

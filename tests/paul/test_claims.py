@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from stabkit import paul
+from stabkit.learners import METHODS
 from stabkit.paul import claims
 from stabkit.paul.results import Results
 
@@ -27,15 +28,15 @@ def the_opposite(dataset, top, method, measure):
 
 def made_up(point, agree, names=tuple(FEATURES)):
     measures = ("accuracy", *paul.MEASURES)
-    settled = [(*k, point(*k)) for k in product(names, (25, 50), paul.METHODS, measures)]
+    settled = [(*k, point(*k)) for k in product(names, (25, 50), METHODS, measures)]
     tests = []
-    for name, measure, pair in product(names, measures[:2], combinations(paul.METHODS, 2)):
+    for name, measure, pair in product(names, measures[:2], combinations(METHODS, 2)):
         gap = name == "arrhythmia" and ("stumps" in pair[0]) != ("stumps" in pair[1])
         differs = gap if agree else measure == "bcr" and not gap
         tests.append((name, measure, *pair, 0.1, 1e-12 if differs else 0.5))
     classes = ["9/9/9" if name == "khan" else "40/22" for name in names]
     shapes = {"samples": 62, "continuous": [FEATURES[name] for name in names], "categorical": 0}
-    curves = pd.DataFrame(product(names, paul.METHODS), columns=["dataset", "method"])
+    curves = pd.DataFrame(product(names, METHODS), columns=["dataset", "method"])
     return Results(
         top=25,
         shapes=pd.DataFrame({"dataset": names, **shapes, "classes": classes}),

@@ -4,10 +4,11 @@ import pytest
 import stabkit
 from stabkit import StabkitError, paul
 from stabkit.catalog import synthetic
+from stabkit.learners import METHODS
 from stabkit.paul import claims, experiment, results, wording
 
 
-def gathered(data, methods=paul.METHODS, top=5):
+def gathered(data, methods=METHODS, top=5):
     sizes = experiment.sizes(methods, "2,4,8", most_bagged=4)
     study = stabkit.run(data, list(sizes), sizes, splits=3)
     return results.gather([data], {data.name: study}, top)
