@@ -1,3 +1,3 @@
-from stabkit.cli import main
+from stabkit.cli import console
 
-raise SystemExit(main())
+raise SystemExit(console())

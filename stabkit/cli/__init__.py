@@ -1,6 +1,7 @@
 """The command line. Each command is a module with `add_arguments` and `execute`."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -38,6 +39,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("stabkit: interrupted; the same command resumes from the cache", file=sys.stderr)
         return 130
     return 0
+
+
+def console() -> int:
+    """`main`, in a process that ends with it."""
+    # The imports make many objects that live for good. Sweeping them costs a fifth of the start.
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def _parser(words: list[str]) -> argparse.ArgumentParser:
