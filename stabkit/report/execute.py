@@ -75,16 +75,25 @@ def _papermill(notebook: Any, chapter: Chapter) -> Any:
     from jupyter_client.manager import AsyncKernelManager
     from nbclient.exceptions import DeadKernelError
 
-    place = f"{chapter.notebook}.ipynb"
+    place, busy = f"{chapter.notebook}.ipynb", False
 
     def note_place(cell: Any, **_: Any) -> None:
-        nonlocal place
+        nonlocal place, busy
+        busy = True
         if "number" in cell.metadata:
             place = f"{chapter.notebook}.ipynb, cell {cell.metadata.number}"
+
+    def note_end(**_: Any) -> None:
+        nonlocal busy
+        busy = False
 
     class OwnKernel(AsyncKernelManager):
         # The kernel registered as "python3" may belong to another environment.
         kernel_spec = KernelSpec(argv=_kernel_command(), env={BUILDING: "1"}, language="python")
+
+        def shutdown_kernel(self, now: bool = False, restart: bool = False) -> Any:
+            # After Ctrl-C it is still busy, and a polite request would end in a traceback.
+            return super().shutdown_kernel(now=now or busy, restart=restart)
 
     try:
         return papermill.execute_notebook(
@@ -95,6 +104,7 @@ def _papermill(notebook: Any, chapter: Chapter) -> Any:
             language="python",
             kernel_manager_class=OwnKernel,
             on_cell_execute=note_place,
+            on_cell_executed=note_end,
             stderr_file=sys.stderr,  # warnings go to the user, not onto the page
             progress_bar=sys.stderr.isatty() and {"desc": chapter.name, "leave": False},
         )
