@@ -15,8 +15,8 @@ import pandas as pd
 
 import stabkit
 from stabkit import catalog, options
-from stabkit.paul import experiment
 from stabkit.report import folder
+from stabkit.study import choose_top
 
 NIPS_SET = "dexter"  # the quickest to refit
 MOST_TREES = {"forest": 50, "bagging": 5, "forest-stumps": 50, "bagging-stumps": 5}
@@ -42,7 +42,7 @@ def check_curves(report: Path, chapter: dict[str, Any]) -> Check:
     methods = options.items(given["methods"])
     sizes = {method: [size for size in grid if size <= MOST_TREES[method]] for method in methods}
     study = stabkit.run(data, methods, sizes, given["splits"], given["seed"], cache=False)
-    fresh = study.curves(experiment.top(given["top"], data.n_features)).set_index(KEYS)
+    fresh = study.curves(choose_top(given["top"], data.n_features)).set_index(KEYS)
     return compare(fresh, report / "tables" / f"{chapter['name']}-curves.csv")
 
 

@@ -10,7 +10,7 @@ from stabkit.forest import IMPORTANCES
 from stabkit.learners import METHODS
 from stabkit.protocol import Protocol
 from stabkit.runner import check_sizes, check_splits
-from stabkit.study import check_top, tolerances
+from stabkit.study import choose_top, tolerances
 
 CONTROLS = ("fwer", "fdr")
 
@@ -56,7 +56,7 @@ class Plan:
         return cls(
             method=methods[0],
             importances=tuple(dict.fromkeys([*wanted, "permutation", "expected"])),
-            top=check_top(given.get("top", default_top(data.n_features)), data.n_features),
+            top=choose_top(given.get("top"), data.n_features),
             pilot=pilot,
             splits=None if splits is None else check_splits(splits),
             extra_sizes=tuple(check_sizes(given["trees"])) if "trees" in given else (),
@@ -83,8 +83,3 @@ class Plan:
     def at_most(self, splits: int) -> int:
         """A part's own number of splits, unless the user asked for fewer."""
         return min(splits, self.splits or splits)
-
-
-def default_top(n_features: int) -> int:
-    """25, or half the features of a table too narrow for that."""
-    return 25 if n_features > 25 else max(1, n_features // 2)

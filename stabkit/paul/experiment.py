@@ -9,10 +9,8 @@ from stabkit import options, runner
 from stabkit.dataset import Dataset
 from stabkit.learners import METHODS
 from stabkit.references import references as references_of
-from stabkit.study import check_top
 
-_PAPER_TOP = 25
-_TOPS = (5, 10, _PAPER_TOP, 50, 100)
+_TOPS = (5, 10, 25, 50, 100)
 
 
 def sizes(methods: Any, trees: Any, most_bagged: Any = None) -> dict[str, list[int]]:
@@ -23,11 +21,6 @@ def sizes(methods: Any, trees: Any, most_bagged: Any = None) -> dict[str, list[i
         method: [size for size in grid if size <= cap or not method.startswith("bagging")]
         for method in options.choices("method", methods, METHODS)
     }
-
-
-def top(given: Any, n_features: int) -> int:
-    """The list size s. By default it is the paper's, or half the features if that is less."""
-    return check_top(min(_PAPER_TOP, n_features // 2) if given is None else given, n_features)
 
 
 def tops(chosen: int, n_features: int) -> list[int]:

@@ -10,7 +10,6 @@ from stabkit.forest import IMPORTANCE_NAMES
 from stabkit.plots import style
 
 _MOST_TREES_SHOWN = 100_000
-_LONGEST_NAME = 32
 _SELECTORS = {
     "forest": ("Forest", style.look("forest")),
     "lasso": ("Lasso", style.look("l1-logistic")),
@@ -93,8 +92,7 @@ def _feature_rows(leaders: pd.DataFrame) -> tuple[Figure, Axes]:
     names = leaders["feature"]
     if "symbol" in leaders:
         names = names.where(leaders["symbol"] == "", leaders["symbol"] + " (" + names + ")")
-    short = [n if len(n) <= _LONGEST_NAME else f"{n[: _LONGEST_NAME - 1]}…" for n in names]
-    axes[0, 0].set_yticks(range(len(leaders)), short)
+    axes[0, 0].set_yticks(range(len(leaders)), names.map(style.shortened))
     axes[0, 0].set(ylim=(len(leaders) - 0.5, -0.5), ylabel="Feature")
     return figure, axes[0, 0]
 

@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from stabkit.paul import MEASURES
 from stabkit.plots import style
 
-_LONGEST_NAME = 32
 _RING: dict[str, Any] = {"ls": "", "marker": "o", "ms": 9, "mfc": "none", "mec": style.INK}
 _AXES = {
     "bcr": "BCR",
@@ -103,7 +102,7 @@ def frequencies(features: pd.DataFrame, methods: Sequence[str], most: int = 20) 
         panel.set(title=style.label(method), xlabel="Share of splits", xlim=(0, 1.04))
         panel.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
         panel.grid(axis="y", visible=False)
-    axes[0, 0].set_yticks(range(len(leaders)), [_shortened(name) for name in leaders["feature"]])
+    axes[0, 0].set_yticks(range(len(leaders)), leaders["feature"].map(style.shortened))
     axes[0, 0].set(ylim=(len(leaders) - 0.4, -0.6), ylabel="Feature")
     return figure
 
@@ -146,7 +145,3 @@ def _line(
 def _ring(panel: Axes, table: pd.DataFrame, settled: pd.DataFrame, measure: str) -> None:
     points = table.merge(settled[(settled["measure"] == measure) & settled["reached"]])
     panel.plot(points["trees"], points[measure], label="Settled", **_RING)
-
-
-def _shortened(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"

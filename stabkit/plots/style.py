@@ -136,6 +136,11 @@ def label(name: str) -> str:
     return _LABELS.get(name, name)
 
 
+def shortened(name: str, most: int = 32) -> str:
+    """A user's name, cut to fit beside an axis."""
+    return name if len(name) <= most else f"{name[: most - 1]}…"
+
+
 def control_title(name: str) -> str:
     """How a setting is written beside the control that moves it."""
     return _CONTROLS.get(name, name.capitalize())

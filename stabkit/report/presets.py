@@ -39,7 +39,7 @@ def _papers(preset: str, given: Mapping[str, Any]) -> Plan:
     settings, has_nets = _paul(preset, given), all(map(find_spec, ("jax", "blackjax")))
     if preset == "paper":
         _require_everything(has_nets)
-        names, missing = list(paul.DATASETS), {}
+        names, missing = [*paul.DATASETS, paul.MULTICLASS], {}
     else:
         missing = _missing(paul.DATASETS)
         names = [name for name in paul.DATASETS if name not in missing]

@@ -216,6 +216,12 @@ def check_top(top: Any, n_features: int) -> int:
     return s
 
 
+def choose_top(top: Any, n_features: int) -> int:
+    """As `check_top`. Left unset it is 25, or half the features of a table too narrow for that."""
+    usual = 25 if n_features > 25 else max(1, n_features // 2)
+    return check_top(usual if options.is_unset(top) else top, n_features)
+
+
 def tolerances(given: Any) -> dict[str, float]:
     """A tolerance for each measure, from none, one number, or a mapping of some."""
     if options.is_unset(given):

@@ -11,8 +11,9 @@ from stabkit import catalog, io
 from stabkit.dataset import Dataset
 from stabkit.errors import StabkitError
 from stabkit.learners import METHODS
-from stabkit.paul import experiment, views
+from stabkit.paul import views
 from stabkit.plots import style
+from stabkit.study import choose_top
 from stabkit.widgets import convergence
 from stabkit.widgets.panel import text_html
 
@@ -85,7 +86,7 @@ class Launcher(ipywidgets.VBox):
         self._say(f"Growing trees on {data.n_samples:,} samples and {data.n_features:,} features…")
         settings = (self.methods.value, self.trees.value, self.splits.value)
         study = stabkit.run(data, *settings, progress=self._advance)
-        top = experiment.top(None, study.n_features)
+        top = choose_top(None, study.n_features)
         self.result.children = [convergence.explore(views.prepare(study, top))]
         self.progress.value = self.progress.max
         done = f"Finished {study.splits:,} splits of {style.label(data.name)}."

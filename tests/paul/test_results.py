@@ -6,6 +6,7 @@ from stabkit import StabkitError, paul
 from stabkit.catalog import synthetic
 from stabkit.learners import METHODS
 from stabkit.paul import claims, experiment, results, wording
+from stabkit.study import choose_top
 
 
 def gathered(data, methods=METHODS, top=5):
@@ -20,9 +21,9 @@ def test_only_bagging_stops_early():
 
 
 def test_the_default_list_size_fits_the_data_but_a_given_one_is_checked():
-    assert [experiment.top(None, p) for p in (2000, 30, 3)] == [25, 15, 1]
+    assert [choose_top(None, p) for p in (2000, 30, 3)] == [25, 25, 1]
     with pytest.raises(StabkitError, match="p = 20"):
-        experiment.top(25, 20)
+        choose_top(25, 20)
 
 
 def test_methods_are_compared_at_the_largest_size_that_all_have():

@@ -42,7 +42,7 @@ def test_with_no_data_the_paper_preset_fails_before_it_starts(no_data, tmp_path,
 
 def test_the_paper_preset_has_the_papers_scale(all_data):
     plan = presets.plan("paper", {})
-    assert subjects(plan) == ["alon", "dlbcl", "vantveer", "arrhythmia"]
+    assert subjects(plan) == ["alon", "dlbcl", "vantveer", "arrhythmia", "khan"]
     assert "K = 200 splits, with T up to 10,000 trees for forests and 2,000 for" in plan.scale
     assert ["Gisette's training rows" in reason for reason in plan.left_out] == [True]
 
