@@ -61,13 +61,10 @@ def real_features(relevances: pd.DataFrame, kept: int) -> str:
 
 
 def sampler_or_prior(steps: pd.DataFrame) -> str:
-    """The mean gains of `tables.sampler_or_prior`, and where ARD helps."""
-    gains = steps.groupby("dataset", sort=False)[["sampler_gain", "prior_gain"]].mean()
-    sampler, prior = gains.mean()
+    """The mean gains of `tables.sampler_or_prior`, and the range behind each."""
+    sampler, prior = _change(steps["sampler_gain"]), _change(steps["prior_gain"])
     return (
-        f"Sampling the 20-8 network instead of bagging it {_change(sampler)} on average, and "
-        f"adding the ARD prior {_change(prior)}. The data sets on which ARD helps: "
-        f"{_names(gains[gains['prior_gain'] > 0])}."
+        f"Sampling the 20-8 network instead of bagging it {sampler}. Adding the ARD prior {prior}."
     )
 
 
@@ -92,8 +89,12 @@ def kuncheva(lists: pd.DataFrame) -> str:
     return f"Kuncheva's index says how well short feature lists repeat: {'; '.join(parts)}."
 
 
-def _change(gain: float) -> str:
-    return f"{'lowers' if gain >= 0 else 'raises'} BER by {abs(gain):.1f} points"
+def _change(gains: pd.Series) -> str:
+    return (
+        f"{'lowers' if gains.mean() >= 0 else 'raises'} the balanced error by "
+        f"{abs(gains.mean()):.1f} points on average (gains run from {gains.min():+.1f} to "
+        f"{gains.max():+.1f})"
+    )
 
 
 def _names(by_dataset: pd.DataFrame) -> str:
