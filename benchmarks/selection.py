@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import false_discovery_control, ttest_ind
+from scipy.stats import false_discovery_control, mannwhitneyu, ttest_ind
 from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
@@ -57,11 +57,20 @@ def _stabkit(data: stabkit.Dataset, seed: int, **settings: Any) -> Finds:
 
 
 def _t_test(data: stabkit.Dataset, seed: int) -> Finds:
-    p = ttest_ind(data.X[data.codes == 0], data.X[data.codes == 1]).pvalue
-    return {
-        "t-test, Bonferroni": p * len(p) <= RATE,
-        "t-test, FDR": false_discovery_control(p) <= RATE,
-    }
+    return _adjusted("t-test", ttest_ind(*_classes(data)).pvalue)
+
+
+def _rank_test(data: stabkit.Dataset, seed: int) -> Finds:
+    return _adjusted("Wilcoxon", mannwhitneyu(*_classes(data), method="exact").pvalue)
+
+
+def _classes(data: stabkit.Dataset) -> list[np.ndarray]:
+    return [data.X[data.codes == code] for code in (0, 1)]
+
+
+def _adjusted(test: str, p: np.ndarray) -> Finds:
+    adjusted = {"Bonferroni": p * len(p), "FDR": false_discovery_control(p)}
+    return {f"{test}, {name}": values <= RATE for name, values in adjusted.items()}
 
 
 def _boruta(data: stabkit.Dataset, seed: int) -> Finds:
@@ -120,7 +129,7 @@ def null() -> None:
 
 def power() -> None:
     """The slow rivals get the first few of the data sets; `recall_shared` is on those alone."""
-    selectors = {_stabkit: POWER_TRIALS, _t_test: POWER_TRIALS}
+    selectors = dict.fromkeys((_stabkit, _t_test, _rank_test), POWER_TRIALS)
     for rival in (_ipss, _boruta):
         if find_spec(rival.__name__.strip("_")):
             selectors[rival] = RIVAL_TRIALS
