@@ -121,24 +121,24 @@ def smaller_bagged_nets_win(errors: pd.DataFrame) -> Evidence:
 
 
 @_claim(
-    "Madelon needs deep trees.",
-    "On each feature set, the deepest trees beat those nearest half as deep by two standard "
-    "errors over folds.",
+    "Madelon needs deep trees, and its error keeps falling with depth.",
+    "On each feature set, the deepest trees beat the shallowest, and also those nearest half as "
+    "deep, by two standard errors over folds. Some of these: partly.",
 )
 def madelon_needs_depth(by_depth: pd.DataFrame) -> Evidence:
     grown = by_depth[
         (by_depth["dataset"] == "madelon") & (by_depth["trees"] == by_depth["trees"].max())
-    ]
+    ].sort_values("depth", kind="stable")
     if grown["depth"].nunique() < 2:
         return _NO_EVIDENCE
     met, words = [], []
-    for features, rows in grown.sort_values("depth").groupby("features", sort=False):
+    for features, rows in grown.groupby("features", sort=False):
         deep, rest = rows.iloc[-1], rows.iloc[:-1]
-        half = rest.loc[(rest["depth"] - deep["depth"] / 2).abs().idxmin()]
-        error = np.hypot(deep["sd"], half["sd"]) / np.sqrt(deep["folds"])
-        met.append(half["ber"] - deep["ber"] > 2 * error)
-        words.append(f"from {half['ber']:.1f} to {deep['ber']:.1f} on {label(features)}")
-    return met, f"From depth {half['depth']} to {deep['depth']}, BER goes {listed(words)}."
+        for rival in rest.iloc[0], rest.loc[(rest["depth"] - deep["depth"] / 2).abs().idxmin()]:
+            error = np.hypot(deep["sd"], rival["sd"]) / np.sqrt(deep["folds"])
+            met.append(rival["ber"] - deep["ber"] > 2 * error)
+        words.append(f"{listed(rows['ber'].map('{:.1f}'.format))} on {label(features)}")
+    return met, f"At depths {listed(grown['depth'].unique())}, BER is {'; '.join(words)}."
 
 
 @_claim(

@@ -46,10 +46,11 @@ class _Selector(Learner):
 class _Coin(Learner):
     """Predicts at random. With few splits most rows are tested once, so even this looks stable."""
 
+    sizes = tuple(range(1, 101))  # each is a fresh set of flips, so that their mean is steady
+
     def fit(self, data: Dataset, split: Split) -> Outcome:
-        return Outcome(
-            np.random.default_rng(split.seed).integers(2, size=(1, len(split.test))), None
-        )
+        shape = len(self.sizes), len(split.test)
+        return Outcome(np.random.default_rng(split.seed).integers(2, size=shape), None)
 
 
 def prediction_stability(
@@ -57,12 +58,12 @@ def prediction_stability(
 ) -> pd.DataFrame:
     """BER and prediction stability against the number of trees, networks or posterior draws.
 
-    `coin` is the prediction stability of coin flips on the same splits.
+    `coin` is the mean prediction stability of coin flips on the same splits.
     """
     learners: dict[str, Learner] = {model: _Model(bench, features, model) for model in models}
     curves = _run(bench, learners | {"coin": _Coin()}, splits).curves(s=1)
     flips = curves["method"] == "coin"
-    curves = curves[~flips].assign(coin=curves["prediction_stability"][flips].item())
+    curves = curves[~flips].assign(coin=curves["prediction_stability"][flips].mean())
     curves = curves.rename(columns={"method": "model", "trees": "members"})
     curves = curves.assign(dataset=bench.name, features=features, ber=100 * (1 - curves["bcr"]))
     stability = [f"prediction_stability{end}" for end in ("", "_low", "_high")]

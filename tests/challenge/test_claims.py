@@ -61,7 +61,9 @@ def test_small_networks_are_compared_case_by_case(printed, change, expected):
     assert verdict(claims.smaller_bagged_nets_win(pd.concat([large, small]))) == expected
 
 
-@pytest.mark.parametrize(("deepest", "expected"), [(20, "holds"), (29, "does not hold")])
+@pytest.mark.parametrize(
+    ("deepest", "expected"), [(20, "holds"), (29, "partly"), (39, "does not hold")]
+)
 def test_depth_must_gain_more_than_the_noise(deepest, expected):
     rows = pd.DataFrame({"depth": [1, 3, 7], "ber": [40, 30, deepest], "sd": 2.0, "folds": 5})
     rows = rows.assign(dataset="madelon", features="sel", trees=100)
