@@ -108,10 +108,14 @@ class Bench:
         """How many features a set holds."""
         return self.sizes[options.choice("feature set", features, FEATURES) in SMALL_FEATURES]
 
-    def folds(self, count: int, training_only: bool = False) -> list[Fold]:
-        """Folds of all labelled rows, or of those that validation trains on."""
-        rows = self.holdout.train if training_only else self.holdout.rows
-        return folds.cross_folds(self.data, rows, count, self.group, self.seed)
+    def folds(self, count: int) -> list[Fold]:
+        """Folds of all labelled rows."""
+        return folds.cross_folds(self.data, self.holdout.rows, count, self.group, self.seed)
+
+    def training_folds(self, count: int, repeats: int) -> list[Fold]:
+        """Folds of the rows that validation trains on, dealt afresh `repeats` times."""
+        rows, seeds = self.holdout.train, [(self.seed + r) % 2**32 for r in range(repeats)]
+        return [f for s in seeds for f in folds.cross_folds(self.data, rows, count, self.group, s)]
 
     def positive(self, rows: np.ndarray) -> np.ndarray:
         """Whether each of `rows` is of the second class."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from stabkit.challenge import scoring
 from stabkit.challenge.bench import Bench, Trial
-from stabkit.challenge.folds import has_parts
+from stabkit.challenge.folds import Fold, has_parts
 
 KEYS = ["dataset", "features", "model"]
 VALIDATION_ROWS = "the validation rows"
@@ -50,14 +50,26 @@ def _scored_on(bench: Bench) -> str:
 
 
 def cross_validate(
-    bench: Bench, pairs: Pairs, folds: int = 5, *, leaky: bool = False, training_only: bool = False
+    bench: Bench, pairs: Pairs, folds: int = 5, *, leaky: bool = False
 ) -> pd.DataFrame:
     """BER and AUC of the out-of-fold decisions, for each pair of a feature set and a model.
 
     Features are selected afresh inside each fold, or with `leaky` once on all rows, as in the
-    paper. `training_only` leaves out the validation rows, so that its best pair can be validated.
+    paper.
     """
-    pairs, split = list(pairs), bench.folds(folds, training_only)
+    return _pooled(bench, list(pairs), bench.folds(folds), leaky)
+
+
+def training_errors(bench: Bench, pairs: Pairs, folds: int, repeats: int) -> pd.DataFrame:
+    """Repeated cross-validation without the validation rows, so its best pair can be validated."""
+    table = _pooled(bench, list(pairs), bench.training_folds(folds, repeats), leaky=False)
+    # The intervals are left out: they would count a row once for every repeat.
+    return table[KEYS].assign(folds=folds, repeats=repeats, ber=table["ber"], auc=table["auc"])
+
+
+def _pooled(
+    bench: Bench, pairs: list[tuple[str, str]], split: list[Fold], leaky: bool
+) -> pd.DataFrame:
     trials = [Trial(model, features, fold, leaky) for features, model in pairs for fold in split]
     fits = iter(bench.fit_all(trials))
     positive = bench.positive(np.concatenate([fold.test for fold in split]))

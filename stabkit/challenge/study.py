@@ -1,5 +1,6 @@
 """The whole study: which experiments run on which data sets."""
 
+import math
 from collections.abc import Sequence
 from itertools import product
 from typing import Any
@@ -18,6 +19,7 @@ _CHEAP = ("forest", "boosted-trees", "l1-logistic")
 _EVERYWHERE = {*product(("sel", "forest"), _CHEAP), ("forest", "bayes-logistic")}
 _ALSO = {"madelon": ("forest-small", "bayes-net")}  # where neither a line nor trees can compete
 _LARGE, _LARGE_FOLDS = ("dorothea", "madelon"), 3
+_DECISIONS_TO_CHOOSE = 300  # with fewer, the luck of the folds outweighs the gaps between pairs
 
 
 def open_benches(dataset: Any, label: str | None = None, **settings: Any) -> list[Bench]:
@@ -81,9 +83,11 @@ def training_choice(
     ranked = []
     for bench in benches:
         pairs, count = _candidates(features, models), fold_count(bench, folds)
-        inner = evaluation.cross_validate(bench, pairs, count, training_only=True)
+        enough = math.ceil(_DECISIONS_TO_CHOOSE / len(bench.holdout.train))
+        repeats = 1 if bench.preset.effort == "quick" else enough
+        inner = evaluation.training_errors(bench, pairs, count, repeats)
         ranked.append(inner.sort_values(["ber", "auc"], ascending=[True, False], kind="stable"))
-    inner = pd.concat(ranked)[[*KEYS, "folds", "ber"]].rename(columns={"ber": "training_ber"})
+    inner = pd.concat(ranked).drop(columns="auc").rename(columns={"ber": "training_ber"})
     outer = validation(benches, features, models)[[*KEYS, "ber", "ber_low", "ber_high"]]
     return inner.merge(outer, on=KEYS)
 

@@ -68,7 +68,7 @@ def test_a_group_stays_on_one_side(small):
 
 
 def test_training_folds_leave_out_the_validation_rows(bench):
-    folds = bench.folds(4, training_only=True)
+    folds = bench.training_folds(4, repeats=1)
     assert sorted(np.concatenate([fold.test for fold in folds])) == sorted(bench.holdout.train)
 
 

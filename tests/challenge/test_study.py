@@ -49,6 +49,16 @@ def test_the_choice_of_a_pair_is_by_training_rows(bench):
     assert not ranked["training_ber"].equals(ranked["ber"])
 
 
+def test_few_training_rows_are_cross_validated_repeatedly():
+    bench = Bench(planted(150, 20), sizes="6,3")
+    ranked = study.training_choice([bench], ["sel"], ["forest"], 3)
+    folds = bench.training_folds(3, repeats=3)
+    scored = np.concatenate([fold.test for fold in folds])
+    assert ranked["repeats"].tolist() == [3]
+    assert sorted(scored) == sorted(3 * bench.holdout.train.tolist())
+    assert len({fold.test.tobytes() for fold in folds}) == 9
+
+
 def test_the_loop_measures_each_selectors_own_lists(bench, monkeypatch):
     chosen, select = [], bench.select
     monkeypatch.setattr(bench, "select", lambda *a: (chosen.append(select(*a)), chosen[-1])[1])
