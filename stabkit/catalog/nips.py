@@ -101,7 +101,7 @@ _NOTES = {
 }
 _WITHOUT_TRAINING = (
     "Gisette's 6,000 training rows are missing, so these are its 1,000 validation rows alone; "
-    "`stabkit fetch gisette` downloads the rest."
+    'the command "stabkit fetch gisette" downloads the rest.'
 )
 # The only columns that correlate with another one, as the 20 real features do by design.
 _MADELON_TRUTH = [28, 48, 64, 105, 128, 153, 241, 281, 318, 336]

@@ -12,7 +12,7 @@ from stabkit.plots.style import label
 from stabkit.report.markup import listed
 
 PAPER = "Johnson (2009)"
-RIVAL_MARGIN = 1.0  # points of BER
+MARGIN = 1.0  # points of BER; a smaller gap between means counts as none
 
 P = ParamSpec("P")
 Evidence = tuple[list[bool], str]  # whether each part of the rule is met, and our figures
@@ -70,24 +70,35 @@ def bayesian_network_leads(errors: pd.DataFrame) -> Evidence:
 
 @_claim(
     "Only boosted networks gain from RED.",
-    "Their mean BER is lower on RED than on SEL, and no other of the five's is. "
-    "If others gain too: partly.",
+    f"Their mean BER is over {MARGIN:g} point lower on RED than on SEL, and no other of the "
+    "five's is. If others gain too: partly.",
 )
 def only_boosted_nets_gain(errors: pd.DataFrame) -> Evidence:
-    means = _bers(errors, *paper.MODELS).groupby("features").mean()
-    if len(means) < 2:
+    gains = _gains_from_red(errors)
+    if gains.isna().any():
         return _NO_EVIDENCE
-    gains = means.loc["sel"] - means.loc["red"]
-    others = gains.drop("boosted-nets")
-    gainers = listed(f"{_name(model)} ({gain:.1f})" for model, gain in others[others > 0].items())
-    own = gains["boosted-nets"]
-    words = f"Boosted nets {'gain' if own > 0 else 'lose'} {abs(own):.1f} points of BER."
-    return [own > 0, own > 0 and (others <= 0).all()], f"{words} Others that gain: {gainers}."
+    own, others = gains["boosted-nets"], gains[gains > MARGIN].drop("boosted-nets", errors="ignore")
+    printed = _gains_from_red(paper.errors().rename(columns={"paper_ber": "ber"}))["boosted-nets"]
+    gainers = listed(f"{_name(model)} ({gain:.1f})" for model, gain in others.items())
+    words = (
+        f"Boosted nets {_gain(own)} points of BER; in the paper's own tables they "
+        f"{_gain(printed)}. Others that gain: {gainers}."
+    )
+    return [own > MARGIN, own > MARGIN and others.empty], words
+
+
+def _gains_from_red(errors: pd.DataFrame) -> pd.Series:
+    means = _bers(errors, *paper.MODELS).groupby("features").mean().reindex(["sel", "red"])
+    return means.loc["sel"] - means.loc["red"]
+
+
+def _gain(points: float) -> str:
+    return f"{'gain' if points > 0 else 'lose'} {abs(points):.1f}"
 
 
 @_claim(
     "Random forests rival boosted trees, untuned, and are the fastest to fit.",
-    f"Their mean BER is at most {RIVAL_MARGIN:g} point worse, and they take least time in "
+    f"Their mean BER is at most {MARGIN:g} point worse, and they take least time in "
     "Table 2. One of the two: partly.",
 )
 def forests_rival_boosting(errors: pd.DataFrame, times: pd.DataFrame) -> Evidence:
@@ -101,7 +112,7 @@ def forests_rival_boosting(errors: pd.DataFrame, times: pd.DataFrame) -> Evidenc
         f"Mean BER is {forest:.1f} against {boosted:.1f}. The forest takes "
         f"{seconds['forest']:.2f} s, and {_name(rest.idxmin())} take {rest.min():.2f} s."
     )
-    return [forest <= boosted + RIVAL_MARGIN, seconds["forest"] <= rest.min()], words
+    return [forest <= boosted + MARGIN, seconds["forest"] <= rest.min()], words
 
 
 @_claim(

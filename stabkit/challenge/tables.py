@@ -42,7 +42,9 @@ def cuts(benches: Sequence[Bench]) -> pd.DataFrame:
         for model in _CUTTABLE:
             both = [[p.settings(model, f) for f in ("sel", "red")] for p in (uncut, bench.preset)]
             for name in both[0][0]:
-                full, ours = (" / ".join(f"{one[name]:,g}" for one in pair) for pair in both)
+                full, ours = (
+                    " / ".join(f"{round(one[name], 3):,g}" for one in pair) for pair in both
+                )
                 if full != ours:
                     rows.append((bench.name, model, name, full, ours))
     return pd.DataFrame(rows, columns=["dataset", "model", "setting", "uncut", "ours"])
@@ -85,10 +87,10 @@ def effects(errors: pd.DataFrame) -> pd.DataFrame:
 def sampler_or_prior(errors: pd.DataFrame) -> pd.DataFrame:
     """Points of BER gained from bagging to sampling the same network, and from adding ARD."""
     ber = errors.set_index(KEYS)["ber"].unstack(sort=False).reindex(columns=_LADDER).dropna()
-    ber.columns = ["bagged", "sampled", "sampled_with_ARD"]
+    ber.columns = ["bagged", "sampled", "sampled_with_ard"]
     return ber.assign(
         sampler_gain=ber["bagged"] - ber["sampled"],
-        prior_gain=ber["sampled"] - ber["sampled_with_ARD"],
+        prior_gain=ber["sampled"] - ber["sampled_with_ard"],
     ).reset_index()
 
 

@@ -121,7 +121,7 @@ def _kernel_command() -> list[str]:
         *(sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"),
         "--InteractiveShellApp.ignore_cwd=True",  # a user's own random.py must not be imported
         "--HistoryManager.enabled=False",
-        "--log-level=ERROR",
+        "--log-level=CRITICAL",  # the interrupt that comes with every shutdown may log an error
     ]
 
 

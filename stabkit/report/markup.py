@@ -83,7 +83,7 @@ def heading(column: Any) -> str:
     words = str(column)
     if re.fullmatch(r"[a-z0-9]+(_[a-z0-9]+)+", words):
         words = words.replace("_", " ")
-    return re.sub(r"\b(bcr|ber|auc)\b", lambda match: match[0].upper(), words)
+    return re.sub(r"\b(bcr|ber|auc|ard)\b", lambda match: match[0].upper(), words)
 
 
 def is_number(column: pd.Series) -> bool:

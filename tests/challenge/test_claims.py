@@ -41,6 +41,8 @@ def test_the_lead_is_judged_on_each_feature_set(printed, features, expected):
 def test_a_gain_from_red_must_be_the_boosted_networks_alone(printed):
     level = printed.assign(ber=10.0)
     assert verdict(claims.only_boosted_nets_gain(level)) == "does not hold"
+    slight = level.assign(ber=10 + 0.1 * (level["features"] == "sel"))
+    assert verdict(claims.only_boosted_nets_gain(slight)) == "does not hold"
     gaining = worsened(level, "boosted-nets", ["sel"])
     assert verdict(claims.only_boosted_nets_gain(gaining)) == "holds"
     assert verdict(claims.only_boosted_nets_gain(worsened(gaining, "forest", ["sel"]))) == "partly"
