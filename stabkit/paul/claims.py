@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from stabkit.paul.results import Results
+from stabkit.plots.style import label
 
 SIGNIFICANT = 0.05
 PAPER_P = 2e-10  # what the paper reports for stumps on Arrhythmia
@@ -100,8 +101,13 @@ def _later(table: pd.DataFrame, measure: str, than: str, factor: float) -> Evide
     hedged=False,
 )
 def _methods_agree(results: Results) -> Evidence:
-    p = _tests(results, "bcr").query("not gap")["p"]
-    return p >= SIGNIFICANT, f"The least p is {p.min():.2g}"
+    tests = _tests(results, "bcr").query("not gap").sort_values("p")
+    least = "".join(
+        f"The least p is {row.p:.2g}, for {label(row.first).lower()} against "
+        f"{label(row.second).lower()} on {label(row.dataset)}"
+        for row in tests.head(1).itertuples()
+    )
+    return tests["p"] >= SIGNIFICANT, least
 
 
 @_claim(
