@@ -43,7 +43,7 @@ def _features(advice: "Advice") -> str:
     plan, trusted = advice.plan, advice.trusted
     names = list(trusted["feature"])
     if "symbol" in trusted:
-        names = [f"{n} ({s})" if s else n for n, s in zip(names, trusted["symbol"], strict=True)]
+        names = [f"{s} ({n})" if s else n for n, s in zip(names, trusted["symbol"], strict=True)]
     found = "No feature is trusted"
     if names:
         verb = "is" if len(names) == 1 else "are"

@@ -63,6 +63,7 @@ _LABELS = {
     "bcr": "Balanced classification rate",
     "prediction_stability": "Prediction stability",
     "selection_stability": "Selection stability",
+    "seed_agreement": "Seed agreement",
     "alon": "Alon",
     "dlbcl": "DLBCL",
     "vantveer": "van 't Veer",
