@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from itertools import product
 
 import pandas as pd
 
@@ -16,17 +17,21 @@ from stabkit.experiments import early
 from stabkit.learners import METHODS
 
 SECONDS = 0.5
-SHAPES = ((100, 7_000), (100, 70_000), (500, 2_000), (5_000, 2_000))
+USUAL, LARGE = ((100, 7_000), (500, 2_000)), ((100, 70_000), (5_000, 2_000))
 NEAR_ENOUGH = 0.02  # of the Kuncheva index; about the error of its difference over 200 splits
 
 
 def race(
-    data: stabkit.Dataset, cores: int, peers: Sequence[str], methods: Sequence[str] = METHODS
+    data: stabkit.Dataset,
+    cores: int,
+    peers: Sequence[str],
+    methods: Sequence[str] = METHODS,
+    seconds: float = SECONDS,
 ) -> pd.DataFrame:
     """Microseconds a tree by method, and how many times faster stabkit is than the fastest peer."""
     peers = [name for name in peers if installed(name) and (cores == 1 or name != "randomForest")]
     names = ["stabkit", *peers]
-    times = {name: microseconds(name, data, methods, cores, SECONDS) for name in names}
+    times = {name: microseconds(name, data, methods, cores, seconds) for name in names}
     table = pd.DataFrame(times, index=pd.Index(methods, name="method"))
     return table.assign(ratio=table[peers].min(axis=1) / table["stabkit"]).reset_index()
 
@@ -44,9 +49,17 @@ def trees() -> None:
         for data in _real_data(paul.DATASETS)
         for cores in (1, 2)
     ).set_index(["dataset", "method", "cores"])
-    ours = table["stabkit"].unstack("cores")
-    table = table.join((ours[1] / ours[2]).rename("two_over_one"))
     publish("speed-trees", table.reset_index(), 2)
+
+
+def cores() -> None:
+    """Two cores over one. The timings are longer and adjacent, since the gain is near the noise."""
+    rows = []
+    for data, method in product(_real_data(paul.DATASETS), METHODS):
+        one, two = (microseconds("stabkit", data, [method], n, 4 * SECONDS)[method] for n in (1, 2))
+        rows.append((data.name, method, one, two, one / two))
+    columns = ["dataset", "method", "one_core", "two_cores", "ratio"]
+    publish("speed-cores", pd.DataFrame(rows, columns=columns), 2)
 
 
 def stability() -> None:
@@ -71,20 +84,26 @@ def stability() -> None:
 
 
 def scale() -> None:
-    tables = [race(planted(n, p), 1, ["ranger"]).assign(samples=n, features=p) for n, p in SHAPES]
+    """Ten times the data get ten times as long, or reading them in would be all that is timed."""
+    tables = [
+        race(planted(n, p), 1, ["ranger"], [method], seconds).assign(samples=n, features=p)
+        for shapes, seconds in ((USUAL, SECONDS), (LARGE, 10 * SECONDS))
+        for (n, p), method in product(shapes, METHODS)
+    ]
     publish("speed-scale", pd.concat(tables).set_index(["samples", "features"]).reset_index(), 1)
 
 
 def memory() -> None:
     """The peak of a whole process that makes the data and runs on two cores."""
+    # Linux's own figure, since `ru_maxrss` would start from this process's peak.
     program = (
-        "import resource, sys, stabkit; from stabkit.catalog.synthetic import planted\n"
+        "import sys, stabkit; from stabkit.catalog.synthetic import planted\n"
         "n, p, trees = map(int, sys.argv[1:])\n"
         "stabkit.run(planted(n, p), trees=trees, splits=2, jobs=2, cache=False)\n"
-        "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)"
+        "print(int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) / 1024)"
     )
     rows = []
-    for n, p in SHAPES[1::2]:
+    for n, p in LARGE:
         for size in (10, 1000):
             peak = subprocess.check_output([sys.executable, "-c", program, *map(str, (n, p, size))])
             rows.append((n, p, size, float(peak), 1024 + 4 * 8 * n * p / 2**20))
@@ -109,7 +128,7 @@ def _seconds(words: list[str]) -> float:
     return time.perf_counter() - began
 
 
-PARTS = {part.__name__: part for part in (start, trees, stability, scale, memory)}
+PARTS = {part.__name__: part for part in (start, trees, cores, stability, scale, memory)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or PARTS:
