@@ -4,6 +4,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import product
 
 import pandas as pd
@@ -53,12 +55,15 @@ def trees() -> None:
 
 
 def cores() -> None:
-    """Two cores over one. The timings are longer and adjacent, since the gain is near the noise."""
+    """Two threads over one, beside the most that the machine gives: two separate processes."""
     rows = []
     for data, method in product(_real_data(paul.DATASETS), METHODS):
-        one, two = (microseconds("stabkit", data, [method], n, 4 * SECONDS)[method] for n in (1, 2))
-        rows.append((data.name, method, one, two, one / two))
-    columns = ["dataset", "method", "one_core", "two_cores", "ratio"]
+        timed = partial(microseconds, "stabkit", data, [method], seconds=4 * SECONDS)
+        one, two = (timed(threads)[method] for threads in (1, 2))
+        with ThreadPoolExecutor(2) as pool:
+            apart = sum(one / times[method] for times in pool.map(timed, (1, 1)))
+        rows.append((data.name, method, one, two, one / two, apart))
+    columns = ["dataset", "method", "one_core", "two_cores", "ratio", "ratio_of_processes"]
     publish("speed-cores", pd.DataFrame(rows, columns=columns), 2)
 
 
