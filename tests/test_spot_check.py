@@ -33,7 +33,7 @@ def publish(out, curves, dataset="wdbc"):
 
 @pytest.fixture
 def curves():
-    return stabkit.run(stabkit.load("wdbc"), trees=[5, 100], splits=4, seed=1).curves(15)
+    return stabkit.run(stabkit.load("wdbc"), trees=[5, 100], splits=4, seed=1).curves(25)
 
 
 def test_a_true_table_passes(tmp_path, curves):

@@ -86,7 +86,8 @@ def advise(
     )
     table.insert(1, "method", plan.method)
     table.insert(2, "importance", settled.importance)
-    suspects = np.union1d(table["column"][:_SUSPECTS], association.p.argsort()[:_SUSPECTS])
+    by_rank_test = association.p.argsort(kind="stable")
+    suspects = np.union1d(table["column"][:_SUSPECTS], by_rank_test[:_SUSPECTS])
     warnings = [*depth_remarks(data), *gather_cautions(protocol, suspects)]
     return Advice(
         protocol, plan, outlooks, baseline, weighed.global_p, table, panels, left_out, warnings

@@ -16,7 +16,7 @@ from stabkit.learners import Learner, Outcome, Split
 from stabkit.learners.trees import TreeLearner
 from stabkit.protocol import Protocol
 
-PANEL_VERSION = 1  # part of the cache key
+PANEL_VERSION = 2  # part of the cache key
 RANKING_TREES, MODEL_TREES = 30, 300
 _LASSO_SCREEN = 2000  # the features, by univariate rank, that the lasso may choose among
 
@@ -107,7 +107,7 @@ class LassoPanel(Panel):
     def score(self, data: Dataset, split: Split) -> np.ndarray:
         columns = np.arange(data.n_features)
         if data.n_features > _LASSO_SCREEN:
-            columns = np.argsort(-self._univariate(data, split))[:_LASSO_SCREEN]
+            columns = np.argsort(-self._univariate(data, split), kind="stable")[:_LASSO_SCREEN]
         X = _standardised(matrix.dense(data.X[:, columns]), split.train)[split.train]
         weights, scores = self._weights(split), np.zeros(data.n_features)
         root = np.sqrt(weights)

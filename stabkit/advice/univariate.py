@@ -12,6 +12,8 @@ from stabkit import matrix
 from stabkit.dataset import Dataset
 from stabkit.resampling import MIXED, Design, shared_codes
 
+_DIGITS = 11  # ranks often tie, and a processor's rounding errors must not part them
+
 
 class Association(NamedTuple):
     """For each feature."""
@@ -67,11 +69,11 @@ class _RankTest:
     def __call__(self, values: np.ndarray) -> Association:
         residuals = self._residuals(values.astype(float))
         spread = np.maximum((self._classes**2).sum(axis=0), 1e-9)
-        highest = ((self._classes / spread).T @ residuals).argmax(axis=0)
+        highest = ((self._classes / spread).T @ residuals).round(_DIGITS).argmax(axis=0)
         if self._contrasts is None:
             return Association(np.ones(values.shape[1]), highest)
         explained = ((self._contrasts.T @ residuals) ** 2).sum(axis=0)
-        share = explained / np.maximum((residuals**2).sum(axis=0), 1e-9)
+        share = (explained / np.maximum((residuals**2).sum(axis=0), 1e-9)).round(_DIGITS)
         freedom = len(residuals) - self._nuisance.shape[1]
         return Association(chdtrc(self._contrasts.shape[1], freedom * share), highest)
 

@@ -101,7 +101,7 @@ def _later(table: pd.DataFrame, measure: str, than: str, factor: float) -> Evide
     hedged=False,
 )
 def _methods_agree(results: Results) -> Evidence:
-    tests = _tests(results, "bcr").query("not gap").sort_values("p")
+    tests = _tests(results, "bcr").query("not gap").sort_values("p", kind="stable")
     least = "".join(
         f"The least p is {row.p:.2g}, for {label(row.first).lower()} against "
         f"{label(row.second).lower()} on {label(row.dataset)}"

@@ -123,3 +123,11 @@ def test_the_univariate_test_takes_out_the_batch():
     data = batched(0, 2000, 1000)
     p = associate(data, Design(data.codes, strata=np.arange(120) // 60)).p
     assert np.mean(p[1000:] < 0.05) == pytest.approx(0.05, abs=0.025)
+
+
+def test_features_with_equal_rank_sums_tie_exactly():
+    rng, y = np.random.default_rng(0), np.arange(50) < 23
+    values = rng.standard_normal(50) + y
+    shuffled = [np.r_[rng.permutation(values[y]), rng.permutation(values[~y])] for _ in range(40)]
+    data = Dataset(np.transpose(shuffled), y)
+    assert len(set(associate(data, Design(data.codes)).p)) == 1
