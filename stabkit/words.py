@@ -114,6 +114,13 @@ def listing(names: Iterable[Any], most: int = 5) -> str:
     return f"{shown} and {more:,} more" if more else shown
 
 
+def shown_names(features: pd.DataFrame) -> list[str]:
+    """The name in each row of a table of features: "symbol (ID)" where it has a symbol."""
+    symbols = features.get("symbol", [""] * len(features))
+    pairs = zip(features["feature"], symbols, strict=True)
+    return [f"{symbol} ({name})" if symbol else name for name, symbol in pairs]
+
+
 def counted(count: int, noun: str) -> str:
     """A count with its noun: "1 sample", "2,000 samples"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

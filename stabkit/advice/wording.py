@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from stabkit import __version__
 from stabkit.advice.signature import positive_class
 from stabkit.forest import IMPORTANCE_NAMES
-from stabkit.words import counted, listing, quoted
+from stabkit.words import counted, listing, quoted, shown_names
 
 if TYPE_CHECKING:
     from stabkit.advice.result import Advice
@@ -40,10 +40,7 @@ def _headline(advice: "Advice") -> str:
 
 
 def _features(advice: "Advice") -> str:
-    plan, trusted = advice.plan, advice.trusted
-    names = list(trusted["feature"])
-    if "symbol" in trusted:
-        names = [f"{s} ({n})" if s else n for n, s in zip(names, trusted["symbol"], strict=True)]
+    plan, names = advice.plan, shown_names(advice.trusted)
     found = "No feature is trusted"
     if names:
         verb = "is" if len(names) == 1 else "are"

@@ -102,12 +102,12 @@ def _later(table: pd.DataFrame, measure: str, than: str, factor: float) -> Evide
 )
 def _methods_agree(results: Results) -> Evidence:
     tests = _tests(results, "bcr").query("not gap").sort_values("p", kind="stable")
-    least = "".join(
-        f"The least p is {row.p:.2g}, for {label(row.first).lower()} against "
-        f"{label(row.second).lower()} on {label(row.dataset)}"
-        for row in tests.head(1).itertuples()
-    )
-    return tests["p"] >= SIGNIFICANT, least
+    cases = tests["p"] >= SIGNIFICANT
+    if tests.empty:
+        return cases, ""
+    least = tests.iloc[0]
+    pair = " against ".join(label(least[side]).lower() for side in ("first", "second"))
+    return cases, f"The least p is {least['p']:.2g}, for {pair} on {label(least['dataset'])}"
 
 
 @_claim(

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from stabkit.forest import IMPORTANCE_NAMES
 from stabkit.plots import style
+from stabkit.words import shown_names
 
 _MOST_TREES_SHOWN = 100_000
 _SELECTORS = {
@@ -89,10 +90,8 @@ def rank_intervals(leaders: pd.DataFrame, top: int) -> Figure:
 
 def _feature_rows(leaders: pd.DataFrame) -> tuple[Figure, Axes]:
     figure, axes = style.panels(height=1.2 + 0.17 * len(leaders), width=7.5)
-    names = leaders["feature"]
-    if "symbol" in leaders:
-        names = names.where(leaders["symbol"] == "", leaders["symbol"] + " (" + names + ")")
-    axes[0, 0].set_yticks(range(len(leaders)), names.map(style.shortened))
+    names = [style.shortened(name) for name in shown_names(leaders)]
+    axes[0, 0].set_yticks(range(len(leaders)), names)
     axes[0, 0].set(ylim=(len(leaders) - 0.5, -0.5), ylabel="Feature")
     return figure, axes[0, 0]
 
