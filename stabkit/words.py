@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 from itertools import islice
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,27 @@ _DATE = re.compile(
     re.I,
 )
 _DRESSED_NUMBER = re.compile(r"[<>≤≥~≈$€£(]?=? ?[+-]?\d[\d.,' ]*(e[+-]?\d+)?([%)*€-]| \S+)?", re.I)
+
+Topic = Literal["remark", "transform", "warning"]
+
+
+class Note(str):
+    """A sentence about the data. Code picks notes by their `topic`, and never by their words.
+
+    The methods text quotes a "transform", and the verdict repeats a "warning".
+    """
+
+    topic: Topic
+
+    def __new__(cls, text: str, topic: Topic = "remark") -> Self:
+        note = super().__new__(cls, text)
+        note.topic = topic
+        return note
+
+
+def notes_on(topic: Topic, notes: Iterable[str]) -> list[str]:
+    """The notes with one topic. A user's own notes are plain text, and have none."""
+    return [note for note in notes if isinstance(note, Note) and note.topic == topic]
 
 
 def fold(text: str) -> str:
