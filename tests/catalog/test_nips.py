@@ -30,7 +30,8 @@ def publish(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 
     def serve(remote, text):
-        content = gzip.compress(text.encode()) if remote.path.endswith(".gz") else text.encode()
+        content = text.encode()
+        content = gzip.compress(content, mtime=0) if remote.path.endswith(".gz") else content
         (tmp_path / remote.path).parent.mkdir(exist_ok=True)
         (tmp_path / remote.path).write_bytes(content)
         url = f"http://127.0.0.1:{server.server_port}/{remote.path}"

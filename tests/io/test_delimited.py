@@ -69,14 +69,18 @@ def test_encodings_keep_accents(encoding, table, write, assert_twin):
     assert_twin(read(write(text, encoding=encoding), "status"), names)
 
 
+def gzipped(content):
+    return gzip.compress(content, mtime=0)
+
+
 def zipped(content):
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as files:
-        files.writestr("inner.csv", content)
+        files.writestr(zipfile.ZipInfo("inner.csv"), content)  # a bare name would get the time
     return archive.getvalue()
 
 
-@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, zipped])
+@pytest.mark.parametrize("compress", [gzipped, bz2.compress, lzma.compress, zipped])
 def test_compression_is_found_by_content(compress, table, write, assert_twin, refusal):
     content = compress(table.to_csv().encode())
     assert_twin(read(write(content), "status"))
@@ -228,7 +232,7 @@ def test_quotes_escaped_as_r_does(write):
         (b"a,b,status\n", "no rows"),
         (bytes(range(256)) * 4, "not text"),
         (b"<!DOCTYPE html><html>", "web page"),
-        (gzip.compress(b"RDX3\nX\n"), "R data file"),
+        pytest.param(gzipped(b"RDX3\nX\n"), "R data file", id="RData"),
     ],
 )
 def test_what_is_no_table_is_named(content, cause, write, refusal):

@@ -61,7 +61,7 @@ def series_matrix(genes, status):
 
 def test_geo_characteristics_are_read_by_key(genes, status, write, assert_twin):
     text = series_matrix(genes, status[::-1])
-    data = read(write(gzip.compress(text.encode())), "disease state")
+    data = read(write(gzip.compress(text.encode(), mtime=0)), "disease state")
     assert_twin(data)
     assert list(data.sheet) == ["title", "age"]
     assert data.sheet["age"].tolist() == list(range(51, 39, -1))

@@ -1,5 +1,7 @@
 import datetime
 import gzip
+import re
+from zipfile import ZipFile, ZipInfo
 
 import pandas as pd
 import pytest
@@ -11,13 +13,24 @@ from stabkit.files import cache_folder
 DOWNLOADS = cache_folder()  # before any test swaps it for a scratch one
 
 
+def undated(path):
+    """Rewrite a workbook without the time of saving, so that every run reads the same bytes."""
+    with ZipFile(path) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    parts["docProps/core.xml"] = re.sub(rb"<(dcterms:\w+).*?</\1>", b"", parts["docProps/core.xml"])
+    with ZipFile(path, "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(ZipInfo(name), content)
+    return path
+
+
 @pytest.fixture
 def book(tmp_path):
     def save(options=None, **sheets):
         with pd.ExcelWriter(tmp_path / "book.xlsx") as writer:
             for name, frame in sheets.items():
                 frame.to_excel(writer, sheet_name=name, **options or {})
-        return tmp_path / "book.xlsx"
+        return undated(tmp_path / "book.xlsx")
 
     return save
 
@@ -28,7 +41,8 @@ def test_a_workbook_gives_the_clean_twin(options, table, book, assert_twin):
 
 
 def test_samples_may_be_in_columns_and_the_book_gzipped(table, book, write, assert_twin):
-    assert_twin(read(write(gzip.compress(book(data=table.T).read_bytes())), "status"))
+    content = gzip.compress(book(data=table.T).read_bytes(), mtime=0)
+    assert_twin(read(write(content), "status"))
 
 
 def test_numbers_typed_as_text_mix_with_real_ones(table, book, assert_twin):
@@ -64,7 +78,7 @@ def test_a_formula_with_no_result_is_reported(table, book, notes):
     sheets = load_workbook(path)
     sheets["data"]["B3"] = "=1+1"
     sheets.save(path)
-    assert "no stored result ('B3')" in notes(read(path, "status"))
+    assert "no stored result ('B3')" in notes(read(undated(path), "status"))
 
 
 def test_a_damaged_workbook_is_refused(table, book, write, refusal):
