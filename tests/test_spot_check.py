@@ -1,5 +1,6 @@
 """The spot check must pass a true table and fail a wrong one."""
 
+import hashlib
 import json
 
 import pandas as pd
@@ -7,7 +8,6 @@ import pytest
 
 import stabkit
 from stabkit import files
-from stabkit.report import folder
 from tools import spot_check
 
 TABLE = "tables/wdbc-curves.csv"
@@ -25,9 +25,9 @@ def publish(out, curves, dataset="wdbc"):
                 "parameters": given | {"dataset": dataset},
             }
         ],
-        "files": {TABLE: folder.digest(content)},
+        "files": {TABLE: hashlib.sha256(content).hexdigest()},
     }
-    folder.publish(out, {TABLE: content, folder.MANIFEST: json.dumps(manifest).encode()})
+    files.Output(out).write({TABLE: content, files.MANIFEST: json.dumps(manifest).encode()})
     return out
 
 

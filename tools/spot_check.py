@@ -14,8 +14,7 @@ import numpy as np
 import pandas as pd
 
 import stabkit
-from stabkit import catalog, options
-from stabkit.report import folder
+from stabkit import catalog, files, options
 from stabkit.study import choose_top
 
 NIPS_SET = "dexter"  # the quickest to refit
@@ -26,12 +25,8 @@ Check = tuple[str, list[str]]  # what was checked, and what was wrong with it
 
 
 def check_files(report: Path) -> Check:
-    listed = folder.listed_files(report)
-    changed = [
-        name
-        for name, digest in listed.items()
-        if not (report / name).is_file() or folder.digest((report / name).read_bytes()) != digest
-    ]
+    listed = files.listed_files(report / files.MANIFEST)
+    changed = [name for name, digest in listed.items() if files.digest(report / name) != digest]
     return f"{len(listed)} files against the manifest", changed
 
 
@@ -65,7 +60,7 @@ def compare(fresh: pd.DataFrame, path: Path) -> Check:
 def checks(report: Path) -> Iterator[Check]:
     yield check_files(report)
     rerun = 0
-    for chapter in json.loads((report / folder.MANIFEST).read_bytes())["chapters"]:
+    for chapter in json.loads((report / files.MANIFEST).read_bytes())["chapters"]:
         if chapter["notebook"] == "01_convergence":
             name, check = chapter["parameters"]["dataset"], check_curves
         elif chapter["notebook"] == "07_challenge":

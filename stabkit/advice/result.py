@@ -3,7 +3,6 @@
 import json
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,10 @@ from stabkit.advice import wording
 from stabkit.advice.batches import label_by_batch
 from stabkit.advice.outlook import Outlook
 from stabkit.advice.plan import Plan
-from stabkit.files import write_csv, write_text
+from stabkit.files import Output
 from stabkit.protocol import Protocol
 
+FILES = ("advice.json", "features.csv", "forecast.csv", "signature.csv")
 _INTERVAL = {"selection_stability_low": "low", "selection_stability_high": "high"}
 
 
@@ -119,9 +119,8 @@ class Advice:
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write advice.json, features.csv, forecast.csv and signature.csv."""
         content = json.dumps(self.to_dict(), indent=2, ensure_ascii=False, allow_nan=False)
-        for name in ("features", "forecast", "signature"):
-            write_csv(Path(folder, f"{name}.csv"), getattr(self, name))
-        write_text(Path(folder, "advice.json"), content + "\n")
+        tables = {f"{n}.csv": getattr(self, n) for n in ("features", "forecast", "signature")}
+        Output(folder).write({"advice.json": content + "\n", **tables})
 
     def __repr__(self) -> str:
         return self.verdict

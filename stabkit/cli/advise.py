@@ -6,8 +6,9 @@ import textwrap
 from pathlib import Path
 
 from stabkit.advice import advise
+from stabkit.advice.result import FILES
 from stabkit.cli import settings, source
-from stabkit.files import require_folder
+from stabkit.files import Output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,10 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
+    if arguments.out:
+        Output(arguments.out, FILES, source.inputs(arguments))
     chosen = settings.chosen(arguments)
     data = source.open_data(arguments, settings.design_columns(chosen))
-    if arguments.out:
-        require_folder(arguments.out)
     for note in data.notes:
         print(f"note: {note}", file=sys.stderr)
     advice = advise(data, **chosen)

@@ -29,7 +29,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> None:
     features, models = _chosen(arguments)
-    files.require_folder(arguments.out)
+    names = ["errors.csv", "selections.csv", *(["cross_validation.csv"] if arguments.folds else [])]
+    out = files.Output(arguments.out, names, source.inputs(arguments))
     shared = settings.chosen(arguments)
     data = source.open_data(arguments, aside=settings.design_columns(shared))
     bench = Bench(data, effort=arguments.effort, sizes=arguments.sizes, **shared)
@@ -39,8 +40,7 @@ def execute(arguments: Namespace) -> None:
         print(f"Note: {note}")
 
     errors = study.validation([bench], features, models)
-    files.write_csv(arguments.out / "errors.csv", errors)
-    files.write_csv(arguments.out / "selections.csv", _selections(bench, features))
+    out.write({"errors.csv": errors, "selections.csv": _selections(bench, features)})
     scored = f"{errors['scored_on'][0]} ({len(bench.holdout.test):,})"
     _show(f"BER in percent on {scored}, with 95% intervals:", errors, "auc", "seconds")
     if "converged" in errors and (unsettled := errors["converged"].eq(False).sum()):
@@ -51,7 +51,7 @@ def execute(arguments: Namespace) -> None:
         )
     if arguments.folds is not None:
         table = optimism(bench, product(features, models), arguments.folds)
-        files.write_csv(arguments.out / "cross_validation.csv", table)
+        out.write({"cross_validation.csv": table})
         _show("\nCross-validated on all rows, selecting inside each fold:", table, "leaky_ber")
     print(f"\nWrote the tables to {arguments.out}")
 

@@ -31,4 +31,4 @@ def execute(arguments: Namespace) -> None:
     plan = presets.plan(arguments.preset, given)
     # A chapter's key cannot see changes to the user's own preprocessing code.
     cache = arguments.cache is not False and not arguments.preprocess
-    print(build(plan, arguments.out, cache).absolute())
+    print(build(plan, arguments.out, cache, source.inputs(arguments)).absolute())

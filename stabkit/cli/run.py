@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from stabkit.cli import settings, source
-from stabkit.files import require_folder, write_csv
+from stabkit.files import Output
 from stabkit.runner import KEEP, run
 from stabkit.study import FILE_NAME, MEASURES, check_top
 
@@ -23,19 +23,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
+    names = ("curves.csv", "features.csv", FILE_NAME)
+    out = arguments.out and Output(arguments.out, names, source.inputs(arguments))
     chosen = settings.chosen(arguments)
     data = source.open_data(arguments, settings.design_columns(chosen)).without_constants()
     top = check_top(chosen.pop("top", 25), data.n_features)
-    if arguments.out:
-        require_folder(arguments.out)
     for note in data.notes:
         print(f"note: {note}", file=sys.stderr)
     study = run(data, keep=max(KEEP, top), **chosen)
     curves = study.curves(top, arguments.short)
-    if arguments.out:
-        study.save(arguments.out / FILE_NAME)
-        write_csv(arguments.out / "curves.csv", curves)
-        write_csv(arguments.out / "features.csv", study.features(top))
+    if out:
+        out.write(dict(zip(names, (curves, study.features(top), study.save), strict=True)))
     shown = curves[["method", "importance", "trees", *MEASURES, "filled"]]
     print(shown.to_string(index=False, float_format="{:.3f}".format))
     if arguments.out:

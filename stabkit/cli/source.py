@@ -48,6 +48,13 @@ def options(arguments: Namespace) -> dict[str, str]:
     }
 
 
+def inputs(arguments: Namespace) -> list[str | None]:
+    """The arguments that may name a file to read."""
+    preprocess = getattr(arguments, "preprocess", None) or ""
+    named = [arguments.dataset, arguments.labels, arguments.annotation]
+    return [*named, preprocess.rpartition(":")[0]]
+
+
 def open_data(arguments: Namespace, aside: Iterable[Any] = ()) -> Dataset:
     """The data that the arguments name. Columns in `aside` go to its sheet, not its features."""
     return io.open_data(**options(arguments), aside=aside)

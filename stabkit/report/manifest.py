@@ -1,5 +1,6 @@
 """The record of how a report was made: versions, seeds, data hashes, times and files."""
 
+import hashlib
 import json
 import os
 import platform
@@ -9,7 +10,6 @@ from datetime import UTC, datetime
 from importlib import metadata
 
 from stabkit import __version__
-from stabkit.report import folder
 from stabkit.report.layout import Page
 from stabkit.report.plan import Plan
 
@@ -50,6 +50,6 @@ def render(plan: Plan, pages: Sequence[Page], contents: Mapping[str, bytes]) -> 
             }
             for page in pages
         ],
-        "files": {name: folder.digest(contents[name]) for name in sorted(contents)},
+        "files": {name: hashlib.sha256(contents[name]).hexdigest() for name in sorted(contents)},
     }
     return json.dumps(manifest, indent=1).encode() + b"\n"

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from stabkit import StabkitError
-from stabkit.report import execute, folder, notebooks
+from stabkit import StabkitError, files
+from stabkit.report import execute, notebooks
 from stabkit.report.build import build
 from stabkit.report.plan import Chapter, Plan
 
@@ -96,8 +96,8 @@ def test_a_chapter_numbers_its_figures_and_folds_its_code(out):
 
 def test_the_manifest_has_every_file_and_the_default_seed(out):
     manifest = json.loads((out / "manifest.json").read_text())
-    written = {str(path.relative_to(out)): folder.digest(b) for path, b in snapshot(out).items()}
-    del written["manifest.json"]
+    written = {str(path.relative_to(out)): files.digest(path) for path in snapshot(out)}
+    del written["manifest.json"], written[files.RECORD]
     assert manifest["files"] == written
     assert manifest["chapters"][0]["parameters"]["seed"] == 7
     assert manifest["versions"]["pandas"] == pd.__version__
