@@ -12,7 +12,7 @@ from stabkit import labels, matrix
 from stabkit.errors import StabkitError
 from stabkit.options import items
 from stabkit.tabular.features import code_numbers, sheet_frame
-from stabkit.tabular.frames import aligned, as_table, frame_features
+from stabkit.tabular.frames import aligned, as_table, frame_features, is_default, sample_index
 from stabkit.words import counted, listing, quoted, spell, suggestion
 
 
@@ -31,6 +31,7 @@ class Dataset:
     name: str
     feature_names: Sequence[str]
     sample_ids: Sequence[str]
+    index: pd.Index  # the samples' labels in pandas, by which later arguments are matched to them
     categories: Mapping[int, tuple[str, ...]]
     sheet: pd.DataFrame
     notes: tuple[str, ...]
@@ -52,11 +53,19 @@ class Dataset:
         symbols: Iterable[str] | None = None,
     ) -> None:
         X = as_table(X)
-        if isinstance(X, pd.DataFrame):
-            y, sheet = aligned(y, X.index, "y"), aligned(sheet, X.index, "sheet")
-            sample_ids = X.index if sample_ids is None else sample_ids
-            feature_names = X.columns if feature_names is None else feature_names
         n, p = X.shape
+        X_index = X.index if isinstance(X, pd.DataFrame) else None
+        index = sample_index(X, sample_ids, y, sheet)
+        strict = X_index is not None and not is_default(X_index)
+        sample_ids, doubts = aligned(sample_ids, index, "sample_ids")
+        ids = () if sample_ids is None else _names("sample_ids", sample_ids, n, "")
+        if ids and not strict and set(ids) == set(map(spell, index)) and not is_default(index):
+            index = pd.Index(ids)  # the IDs say in which order X holds these samples
+        y, label_doubts = aligned(y, index, "y", ids, strict)
+        sheet, sheet_doubts = aligned(sheet, index, "sheet", ids, strict)
+        notes = (*notes, *doubts, *label_doubts, *sheet_doubts)
+        if isinstance(X, pd.DataFrame):
+            feature_names = X.columns if feature_names is None else feature_names
         if sheet is not None and len(sheet) != n:
             raise StabkitError(f"sheet has {counted(len(sheet), 'row')} but X has {n:,}")
         sheet = pd.DataFrame(index=range(n)) if sheet is None else sheet.reset_index(drop=True)
@@ -79,7 +88,8 @@ class Dataset:
             classes=found.classes,
             name=name,
             feature_names=_pick(names, kept),
-            sample_ids=_names("sample_ids", sample_ids, n, ""),
+            sample_ids=ids or _names("sample_ids", X_index, n, ""),
+            index=index,
             categories=categories,
             sheet=sheet,
             notes=(*notes, *found.notes),
@@ -131,14 +141,23 @@ class Dataset:
         data = self
         if columns is not None:
             data = data._take_columns(np.arange(self.n_features)[columns])
+        if isinstance(rows, pd.Series) and pd.api.types.is_bool_dtype(rows):
+            rows, doubts = self.aligned(rows, "rows")
+            data = data.with_notes(*doubts)
         if rows is not None:
             data = data._take_rows(np.arange(self.n_samples)[rows])
         return data
 
     def with_labels(self, y: Any) -> "Dataset":
         """The same features, not copied, under other labels."""
+        y, doubts = self.aligned(y, "y")
         found = labels.encode(y, self.n_samples)
-        return self.replace(y=found.y, codes=found.codes, classes=found.classes)
+        return self.replace(y=found.y, codes=found.codes, classes=found.classes).with_notes(*doubts)
+
+    def aligned(self, values: Any, what: str) -> tuple[Any, tuple[str, ...]]:
+        """One value a sample in the samples' order, and a note if that order is in doubt."""
+        numbered = self.sample_ids == _names("", None, self.n_samples, "")
+        return aligned(values, self.index, what, () if numbered else self.sample_ids)
 
     def with_notes(self, *notes: str) -> "Dataset":
         return self.replace(notes=tuple(dict.fromkeys((*self.notes, *notes))))
@@ -211,6 +230,7 @@ class Dataset:
         return self.replace(
             X=self.X[rows],
             sample_ids=_pick(self.sample_ids, rows),
+            index=self.index[rows],
             sheet=self.sheet.iloc[rows].reset_index(drop=True),
         ).with_labels(self.y[rows])
 

@@ -6,7 +6,7 @@ from typing import Any
 from stabkit import __version__, limits, options
 from stabkit.dataset import Dataset
 from stabkit.engine import Engine, Progress
-from stabkit.errors import StabkitError
+from stabkit.errors import StabkitError, warn
 from stabkit.forest import IMPORTANCES, KERNEL_VERSION
 from stabkit.learners import METHODS, Learner
 from stabkit.protocol import Protocol
@@ -50,6 +50,8 @@ def run(
     }
     data, count = protocol.data, check_splits(splits)
     keep = min(options.whole_number("keep", keep), data.n_features)
+    for sentence in protocol.warnings:
+        warn(sentence)
     with Engine(jobs, cache, scheduler, progress) as engine:
         engine.require_memory(data, learners, count, keep)
         holdouts = protocol.design.holdouts(count)
@@ -84,7 +86,7 @@ def study_facts(protocol: Protocol, keep: int) -> dict[str, Any]:
         "classes": list(data.classes),
         "feature_names": list(data.feature_names),
         "symbols": None if data.symbols is None else list(data.symbols),
-        "notes": list(data.notes),
+        "notes": [*data.notes, *protocol.warnings],
         "seed": protocol.design.seed,
         "keep": keep,
         "settings": protocol.settings(),

@@ -3,6 +3,7 @@
 import argparse
 import gc
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
@@ -31,7 +32,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         arguments = _parser(words).parse_args(words)
-        import_module(f"stabkit.cli.{arguments.command}").execute(arguments)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)
+            import_module(f"stabkit.cli.{arguments.command}").execute(arguments)
     except (StabkitError, OSError) as error:
         print(f"stabkit: {error}", file=sys.stderr)
         return 2

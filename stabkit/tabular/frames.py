@@ -1,17 +1,17 @@
 """Arrays and DataFrames that are handed over in memory."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from stabkit import matrix
-from stabkit.errors import StabkitError
+from stabkit.errors import StabkitError, warn
 from stabkit.tabular import features
 from stabkit.tabular.identifiers import id_columns
 from stabkit.tabular.table import Table
-from stabkit.words import listing
+from stabkit.words import listing, spell
 
 
 def as_table(X: Any) -> Any:
@@ -37,20 +37,81 @@ def frame_features(frame: pd.DataFrame, categorical: Collection[str]) -> feature
     return features.extract(table.set_aside(ids), categorical)
 
 
-def aligned(other: Any, index: pd.Index, what: str) -> Any:
-    """`other` in the order of `index`, if both name their samples. Otherwise order is trusted."""
-    if not isinstance(other, pd.Series | pd.DataFrame) or other.index.equals(index):
-        return other
-    if is_default(index) or is_default(other.index):
-        return other
-    if not other.index.is_unique:
-        repeated = listing(other.index[other.index.duplicated()].unique())
-        raise StabkitError(f"{what} cannot be matched to X, since its index repeats {repeated}")
-    if len(absent := index[~index.isin(other.index)]):
-        raise StabkitError(f"the index of {what} lacks {listing(absent)}, which are rows of X")
-    return other.loc[index]
+def aligned(
+    values: Any, index: pd.Index, what: str, sample_ids: Sequence[str] = (), strict: bool = False
+) -> tuple[Any, tuple[str, ...]]:
+    """One value a sample, in the order of the samples, and a note if that order is in doubt.
+
+    A pandas object is matched to `index`, or else to `sample_ids`, where both sides have real
+    labels. Otherwise its order is kept. `strict` refuses labels that match no sample at all.
+    """
+    if not isinstance(values, pd.Series | pd.DataFrame) or values.index.equals(index):
+        return values, ()
+    theirs = _spelt(values.index)
+    named = [labels for labels in (index, pd.Index(sample_ids)) if len(labels)]
+    named = [] if is_default(values.index) else [_spelt(x) for x in named if not is_default(x)]
+    for ours in sorted(named, key=lambda labels: not labels.isin(theirs).all()):
+        if ours.equals(theirs):
+            return values, ()
+        if strict or ours.isin(theirs).any():
+            return values.iloc[_places(ours, theirs, what)], ()
+    if len(values) != len(index):
+        return values, ()  # the caller refuses it
+    if named:
+        doubt = f"The index of {what} names none of the samples"
+        fix = "give it the samples' names"
+    elif _reorders(index, values.index) or _reorders(values.index, index):
+        doubt = f"X and {what} have the same row numbers in different orders"
+        fix = f"pass {what}.loc[X.index]"
+    else:
+        return values, ()
+    note = (
+        f"{doubt}, and rows were paired by position. If that is right, pass {what}."
+        f"{'to_numpy()' if values.ndim == 1 else 'set_axis(X.index)'}; to pair by index, {fix}."
+    )
+    warn(note)
+    return values, (note,)
+
+
+def sample_index(X: Any, *others: Any) -> pd.Index:
+    """The labels of the samples: those of `X`, or else the first that one of `others` has."""
+    own = X.index if isinstance(X, pd.DataFrame) else None
+    if own is not None and not is_default(own):
+        return own
+    for other in others:
+        if isinstance(other, pd.Series | pd.DataFrame) and len(other) == X.shape[0]:
+            in_doubt = own is not None and _reorders(other.index, own)
+            if not (in_doubt or is_default(other.index)):
+                return other.index
+    return pd.RangeIndex(X.shape[0])
 
 
 def is_default(index: pd.Index) -> bool:
     """Whether an index only counts the rows."""
     return index.name is None and index.equals(pd.RangeIndex(len(index)))
+
+
+def _reorders(index: pd.Index, default: pd.Index) -> bool:
+    """Whether `index` holds the row numbers of a default index in another order."""
+    numbers = pd.api.types.is_integer_dtype(index) and is_default(default)
+    return numbers and not index.equals(default) and index.sort_values().equals(default)
+
+
+def _spelt(index: pd.Index) -> pd.Index:
+    """Labels as text, since IDs that were read from a file are text."""
+    return pd.Index([spell(label) for label in index], dtype=object)
+
+
+def _places(ours: pd.Index, theirs: pd.Index, what: str) -> np.ndarray:
+    fix = "or pass its values alone to pair them by position"
+    if not theirs.is_unique:
+        repeated = listing(theirs[theirs.duplicated()].unique())
+        raise StabkitError(
+            f"{what} cannot be matched to X, since its index repeats {repeated}; mend it, {fix}"
+        )
+    places: np.ndarray = theirs.get_indexer(ours)
+    if len(absent := ours[places < 0]):
+        raise StabkitError(
+            f"the index of {what} lacks {listing(absent)}, which are rows of X; add them, {fix}"
+        )
+    return places

@@ -1,0 +1,126 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import stabkit
+from stabkit import Dataset, StabkitError, catalog
+from stabkit.cli import main
+from stabkit.errors import StabkitWarning
+from stabkit.protocol import Protocol
+
+
+def protocol_of(X, **design):
+    return Protocol.of(Dataset(X, np.arange(X.shape[0]) % 2), **design)
+
+
+def linked_snps(random, samples, snps, founders=6):
+    haplotypes = random.random((founders, snps)) < 0.35
+    drawn = haplotypes[random.integers(founders, size=(2, samples))]
+    return (drawn ^ (random.random(drawn.shape) < 0.005)).sum(axis=0)
+
+
+def mutations(random, samples, genes):
+    burden = random.exponential(size=(samples, 1)) ** 2
+    return random.random((samples, genes)) < burden * 0.3 / np.arange(1, genes + 1)
+
+
+UNIQUE = {
+    "genes": lambda r: r.normal(size=(20, 300)),
+    "two measures": lambda r: r.normal(size=(20, 2)),
+    "gaps": lambda r: np.where(r.random((20, 30)) < 0.3, np.nan, r.normal(size=(20, 30))),
+    "many snps": lambda r: r.binomial(2, 0.3, (20, 100)),
+    "words": lambda r: sparse.random(20, 5000, 0.01, "csr", random_state=r).ceil(),
+}
+REPEAT_BY_NATURE = {
+    "five flags": lambda r: r.random((200, 5)) < 0.5,
+    "fifteen flags": lambda r: r.random((600, 15)) < 0.5,
+    "rare flags": lambda r: r.random((300, 60)) < 0.02,
+    "eight snps": lambda r: r.binomial(2, 0.3, (300, 8)),
+    "linked snps": lambda r: linked_snps(r, 200, 40),
+    "mutations": lambda r: sparse.csr_matrix(mutations(r, 300, 400)),
+    "age and sex": lambda r: np.c_[r.integers(20, 80, 300), r.integers(2, size=300)],
+    "one-hot": lambda r: np.eye(40)[r.integers(40, size=100)],
+    "one measure": lambda r: np.log1p(r.poisson(20, (100, 1))),
+}
+
+
+@pytest.mark.parametrize("kind", UNIQUE)
+def test_copies_are_one_group(kind):
+    rows = np.tile(np.arange(20), 3)
+    protocol = protocol_of(UNIQUE[kind](np.random.default_rng(0))[rows])
+    assert protocol.design.groups.tolist() == rows.tolist()
+    assert protocol.copies == 40
+    (warning,) = protocol.warnings
+    assert "40 samples identical to an earlier one ('0' and '20';" in warning
+
+
+@pytest.mark.parametrize("kind", REPEAT_BY_NATURE)
+def test_rows_that_repeat_by_nature_are_left_alone(kind):
+    for seed in range(5):
+        protocol = protocol_of(REPEAT_BY_NATURE[kind](np.random.default_rng(seed)))
+        assert (protocol.design.groups, protocol.warnings) == (None, ())
+
+
+@pytest.mark.parametrize("name", catalog.NAMES)
+def test_no_catalog_data_set_has_copies(real_data, name):
+    protocol = Protocol.of(real_data(name))
+    assert protocol.design.groups is None
+    if name == "khan":  # these two correlate at 0.997, and the next closest pair at 0.90
+        assert "nearly identical ('4' and '7')." in protocol.warnings[0]
+    assert len(protocol.warnings) == (name == "khan")
+
+
+def test_copies_join_the_groups_that_were_given():
+    X = np.random.default_rng(0).normal(size=(12, 20))
+    X[1], X[11] = X[0], X[3]
+    protocol = protocol_of(X, group=np.arange(12) // 2)
+    assert protocol.design.groups.tolist() == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 1, 1]
+    assert protocol.copied == ((3, 11),)
+
+
+def test_copies_with_different_labels_are_named():
+    X = np.random.default_rng(0).normal(size=(12, 20))
+    X[5] = X[2]
+    assert "different labels ('2' and '5')" in protocol_of(X).warnings[1]
+
+
+def test_a_class_of_one_copied_sample_is_refused():
+    X = np.random.default_rng(0).normal(size=(10, 20))[[*range(10), 9]]
+    with pytest.raises(StabkitError, match="'b' lies in a single group of identical samples"):
+        Protocol.of(Dataset(X, list("aaaaaaaaabb")))
+
+
+@pytest.mark.parametrize("change", ["noise", "rounding", "gaps", "one cell"])
+def test_near_copies_are_warned_of_unless_they_are_grouped(change):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(40, 200))
+    X[39] = {
+        "noise": X[7] + random.normal(size=200) / 5,
+        "rounding": X[7].round(1),
+        "gaps": np.where(random.random(200) < 0.3, np.nan, X[7]),
+        "one cell": np.r_[0, X[7, 1:]],
+    }[change]
+    protocol = protocol_of(X)
+    assert protocol.design.groups is None
+    assert "nearly identical ('7' and '39')" in protocol.warnings[0]
+    assert protocol_of(X, group=[*range(39), 7]).warnings == ()
+
+
+def test_tall_tables_are_checked_without_comparing_all_pairs():
+    random = np.random.default_rng(0)
+    X = np.tile(random.normal(size=(30_000, 12)), (2, 1))
+    assert protocol_of(X).copies == 30_000
+    assert "nearly" in protocol_of(X + random.normal(size=X.shape) / 1000).warnings[0]
+
+
+def test_run_is_not_fooled_by_copies_and_says_so(tmp_path, capsys):
+    X = np.repeat(np.random.default_rng(0).normal(size=(30, 100)), 3, axis=0)
+    y = np.arange(90) // 45
+    with pytest.warns(StabkitWarning, match="60 samples identical"):
+        study = stabkit.run(Dataset(X, y), trees=50, splits=30)
+    assert study.curves()["accuracy"].item() < 0.65
+    assert "60 samples identical" in study.notes[-1]
+    pd.DataFrame(X).add_prefix("g").assign(y=y).to_csv(tmp_path / "x.csv", index=False)
+    assert main(["run", str(tmp_path / "x.csv"), "--label=y", "--trees=2", "--splits=2"]) == 0
+    assert "warning: Found 60 samples" in capsys.readouterr().err
