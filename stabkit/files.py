@@ -62,12 +62,13 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
     write_text(path, csv_text(table))
 
 
-def csv_text(table: pd.DataFrame) -> str:
+def csv_text(table: pd.DataFrame, digits: int = 10) -> str:
     """A table as CSV. Text that a spreadsheet would run gets a leading apostrophe."""
     safe = table.rename(columns=_inert)
-    for column in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[column] = safe[column].astype(object).map(_inert)
-    return str(safe.to_csv(index=False, lineterminator="\n", float_format="%.10g"))
+    for at, (_, column) in enumerate(table.items()):
+        if column.dtype.kind not in "iufb":
+            safe.isetitem(at, column.astype(object).map(_inert))
+    return str(safe.to_csv(index=False, lineterminator="\n", float_format=f"%.{digits}g"))
 
 
 def _inert(cell: object) -> object:

@@ -6,11 +6,13 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
+from stabkit.notebook import LIVE, WIDGET
+
+KEPT = ("tags", "stabkit", "jupyter")  # of a cell's metadata; the rest varies with the run
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python"},
 }
-WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 def refresh(path: Path) -> None:
@@ -19,10 +21,10 @@ def refresh(path: Path) -> None:
     notebook.metadata = nbformat.from_dict(METADATA)
     for number, cell in enumerate(notebook.cells, start=1):
         cell.id = f"cell-{number}"
-        cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
-        if cell.cell_type == "code":
-            # A stored widget is dead without its kernel, and shows as an error.
-            cell.outputs = [out for out in cell.outputs if WIDGET not in out.get("data", {})]
+        cell.metadata = {key: cell.metadata[key] for key in KEPT if cell.metadata.get(key)}
+        for output in cell.get("outputs", []):
+            if WIDGET in output.get("data", {}):
+                output.data = {"text/plain": LIVE}
     nbformat.write(notebook, path)
     print(f"{path}: {path.stat().st_size / 1000:.0f} kB")
 

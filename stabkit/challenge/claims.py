@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from stabkit.challenge import paper
+from stabkit.markup import listed
 from stabkit.plots.style import label
-from stabkit.report.markup import listed
 
 PAPER = "Johnson (2009)"
 MARGIN = 1.0  # points of BER; a smaller gap between means counts as none

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from stabkit.challenge.evaluation import VALIDATION_ROWS
+from stabkit.markup import listed
 from stabkit.plots.style import label
-from stabkit.report.markup import listed
 
 
 def what_matters(effects: pd.DataFrame) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from stabkit import markup
 from stabkit.plots import style
-from stabkit.report import markup
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,9 @@ import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
 
-from stabkit import options
+from stabkit import markup, options
 from stabkit.plots import style
-from stabkit.report import BUILDING, RECORD, VERDICTS, markup
+from stabkit.report import BUILDING, RECORD, VERDICTS
 from stabkit.report.explorer import Lines, describe
 from stabkit.report.parameters import check_parameters
 

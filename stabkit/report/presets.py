@@ -6,10 +6,10 @@ from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
-from stabkit import catalog, options, paul
+from stabkit import catalog, markup, options, paul
 from stabkit.errors import StabkitError
 from stabkit.plots import style
-from stabkit.report import contents, markup, notebooks
+from stabkit.report import contents, notebooks
 from stabkit.report.plan import FRONT, Chapter, Plan
 
 PRESETS = ("quick", "paper")

@@ -11,8 +11,8 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from stabkit import __version__
-from stabkit.report import VERDICTS, markup
+from stabkit import __version__, markup
+from stabkit.report import VERDICTS
 from stabkit.report.execute import Record
 from stabkit.report.layout import Page
 from stabkit.report.plan import FRONT, Plan

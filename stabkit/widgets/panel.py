@@ -9,9 +9,9 @@ import ipywidgets
 import pandas as pd
 from matplotlib.figure import Figure
 
+from stabkit import markup
 from stabkit.errors import StabkitError
 from stabkit.plots import style
-from stabkit.report import markup
 
 Part: TypeAlias = Figure | pd.DataFrame | str
 

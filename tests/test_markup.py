@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stabkit.report import markup
+from stabkit import markup
 
 AWKWARD = ["<script>alert(1)</script>", "$x_$", "=1+1", "*a* `b` [c](d)", "a|b &amp; \\", "12. x"]
 
@@ -35,7 +35,7 @@ def test_no_text_becomes_markup(text):
 def test_cells_and_headings_show_as_typed(text):
     grid = markup.table_html(pd.DataFrame({text: [text]}))
     assert "<script" not in grid
-    assert visible(grid).split() == text.split() * 2
+    assert re.findall(r"<t[dh]>(.*?)</t", grid) == [html.escape(text, quote=False)] * 2
 
 
 def test_numbers_are_rounded_and_gaps_are_dashes():
@@ -44,3 +44,9 @@ def test_numbers_are_rounded_and_gaps_are_dashes():
         ["0.00", "10,000", "yes"],
         ["\N{EN DASH}", "2", "no"],
     ]
+
+
+def test_a_formula_becomes_mathml_and_a_users_dollars_do_not():
+    page = markup.to_html(markup.fill("$a^2$ costs {price}\n\n$$\nb\n$$", {"price": "$1$"}))
+    assert re.findall(r'<math[^>]*display="(\w+)"', page) == ["inline", "block"]
+    assert "$1$" in page

@@ -1,0 +1,109 @@
+"""The notebook helper, in an IPython shell of this process."""
+
+import base64
+import io
+import re
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from matplotlib.figure import Figure
+from traitlets.config import Config
+
+from stabkit import StabkitError, notebook
+
+DECLARED = "dataset = 'wdbc'\ntrees = '10,100'\ntop = None\nseed = 0\ngroup = None\ndrop = None"
+CHECK = "given = notebook.parameters()"
+
+
+@pytest.fixture
+def shell(monkeypatch):
+    monkeypatch.setattr(notebook, "_declared", set())
+    shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
+    with mpl.rc_context():
+        run(shell, "from stabkit import notebook", DECLARED)
+        yield shell
+    shell.restore_sys_module_state()
+    InteractiveShell.clear_instance()
+
+
+def run(shell, *cells):
+    for cell in cells:
+        shell.run_cell(cell, store_history=True).raise_error()
+    return shell.user_ns
+
+
+def test_parameters_are_parsed_in_place_and_passed_on(shell):
+    injected = "# Parameters\ntrees = '20, 5'\nseed = '3'\ndrop = 'mean radius'"
+    space = run(shell, injected, CHECK, "data = given.read(dataset)")
+    assert (list(space["trees"]), space["top"]) == ([5, 20], None)
+    assert space["given"].design == {"seed": 3}
+    assert space["data"].n_features == 29
+
+
+def test_the_cell_can_run_again_after_others(shell):
+    space = run(shell, CHECK, "counts = [1, 2]", CHECK)
+    assert "counts" not in space["given"].reading
+    space = run(shell, DECLARED + "\nclasses = 'a,b'", CHECK)
+    assert "classes" in space["given"].reading
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [("tree = 4", "unknown parameter 'tree'"), ("seed = 'x'", "seed must be")],
+)
+def test_a_bad_parameter_is_one_line(shell, capsys, line, complaint):
+    with pytest.raises(StabkitError):
+        run(shell, f"# Parameters\n{line}", CHECK)
+    (printed,) = capsys.readouterr().out.strip().splitlines()
+    assert complaint in printed
+
+
+def test_a_table_shows_rounded_with_its_index_and_its_text_as_text(shell):
+    run(shell, CHECK)
+    table = pd.DataFrame({"bcr": [0.8125 - 1e-16], "adjusted_p": [2.34e-7], "ber": [12.34]})
+    shown, _ = shell.display_formatter.format(table.set_axis(pd.Index(["<b>"], name="gene")))
+    assert shown["text/plain"].split()[4:] == ["<b>", "0.813", "2.3e-07", "12.3"]
+    assert "<td>&lt;b&gt;</td>" in shown["text/html"]
+
+
+def test_a_long_table_holds_all_its_rows_and_their_file():
+    table = pd.DataFrame({"feature": [f"={n}" for n in range(600)], "score": np.arange(600) / 7})
+    page = notebook.table_bundle(table)["text/html"]
+    assert (page.count("<tr>"), page.count("<tr hidden>")) == (500, 100)
+    saved = pd.read_csv(io.BytesIO(base64.b64decode(re.search(r'base64,([^"]+)', page)[1])))
+    assert saved["feature"].tolist() == ("'" + table["feature"]).tolist()
+    np.testing.assert_allclose(saved["score"], table["score"], rtol=1e-5)
+
+
+DRAWINGS = {
+    "line": lambda axes, y: axes.plot(y),
+    "points": lambda axes, y: axes.scatter(range(4), y),
+    "bars": lambda axes, y: axes.barh(list("abcd"), y),
+    "band": lambda axes, y: axes.fill_between(range(4), 0, y),
+    "intervals": lambda axes, y: axes.hlines(range(4), 0, y),
+    "image": lambda axes, y: axes.imshow([y]),
+    "mesh": lambda axes, y: axes.pcolormesh([y]),
+}
+
+
+def summary(kind, values, gid=None):
+    axes = Figure().subplots()
+    axes.set_gid(gid)
+    DRAWINGS[kind](axes, np.array(values))
+    return notebook.plotted(axes.figure)
+
+
+@pytest.mark.parametrize("kind", DRAWINGS)
+def test_a_figures_text_changes_with_its_data_but_not_with_their_last_bits(kind):
+    values = np.array([0.5, 0.8125, 1, 0.25])
+    assert summary(kind, values * (1 + 1e-15)) == summary(kind, values * (1 - 1e-15))
+    assert summary(kind, values) != summary(kind, values + np.array([0, 0.01, 0, 0]))
+    assert summary(kind, values) != summary(kind, values[::-1])
+
+
+def test_a_coordinate_that_varies_is_left_out():
+    assert summary("line", [1, 2], "y varies") == summary("line", [3, 9], "y varies")
+    assert summary("line", [1, 2], "x varies") != summary("line", [3, 9], "x varies")
