@@ -17,8 +17,9 @@ from stabkit.learners.trees import TreeLearner
 from stabkit.protocol import Protocol
 
 PANEL_VERSION = 2  # part of the cache key
-RANKING_TREES, MODEL_TREES = 30, 300
-_LASSO_SCREEN = 2000  # the features, by univariate rank, that the lasso may choose among
+RANKING_TREES = 30  # few, because each of them scores every feature at every node
+MODEL_TREES = 300  # a share of the vote then has a standard error of at most 0.03
+LASSO_SCREEN = 2000  # the features, by univariate rank, that the lasso may choose among
 
 
 def even_weights(codes: np.ndarray, strata: np.ndarray | None) -> np.ndarray:
@@ -48,8 +49,7 @@ class Panel(Learner):
 
     def fit(self, data: Dataset, split: Split) -> Outcome:
         scores = self.score(data, split)
-        luck = np.random.default_rng(split.seed).random(len(scores))
-        ranking = np.lexsort((luck, -scores))[: max(1, np.count_nonzero(scores > 0))]
+        ranking = _best_first(scores, split.seed)[: max(1, np.count_nonzero(scores > 0))]
         shares = [self.predict(data.take(columns=ranking[:s]), split) for s in self.sizes]
         return Outcome(None, scores[None, None], np.array(shares))
 
@@ -104,10 +104,15 @@ class UnivariatePanel(Panel):
 class LassoPanel(Panel):
     """Ranked by order of entry into the lasso path of each class's indicator."""
 
+    def __init__(self, protocol: Protocol, sizes: Sequence[int]) -> None:
+        super().__init__(protocol, sizes)
+        self.key = digest(self.key, LASSO_SCREEN)
+
     def score(self, data: Dataset, split: Split) -> np.ndarray:
-        columns = np.arange(data.n_features)
-        if data.n_features > _LASSO_SCREEN:
-            columns = np.argsort(-self._univariate(data, split), kind="stable")[:_LASSO_SCREEN]
+        screened = data.n_features > LASSO_SCREEN
+        merits = self._univariate(data, split) if screened else np.zeros(data.n_features)
+        # Shuffled even with no screen: of equal columns, the path takes the first.
+        columns = _best_first(merits, split.seed)[:LASSO_SCREEN]
         X = _standardised(matrix.dense(data.X[:, columns]), split.train)[split.train]
         weights, scores = self._weights(split), np.zeros(data.n_features)
         root = np.sqrt(weights)
@@ -126,6 +131,12 @@ class WholePanel(Panel):
 
     def score(self, data: Dataset, split: Split) -> np.ndarray:
         return np.ones(data.n_features)
+
+
+def _best_first(scores: np.ndarray, seed: int) -> np.ndarray:
+    """The columns by falling score. Ties break at random: column order would look stable."""
+    tie_breaks = np.random.default_rng(seed).random(len(scores))
+    return np.lexsort((tie_breaks, -scores))
 
 
 def _one_hot(data: Dataset) -> np.ndarray:

@@ -2,12 +2,14 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
+from scipy.special import betaincc, ndtri, owens_t
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
@@ -15,20 +17,43 @@ from stabkit import metrics
 from stabkit.advice import panels
 from stabkit.dataset import Dataset
 from stabkit.engine import Engine
-from stabkit.metrics import Estimate
 from stabkit.protocol import Protocol
-from stabkit.resampling import Split
+from stabkit.resampling import Design, Split
 from stabkit.study.summary import Summary
 
+SPLITS = 40  # each sample is then tested about four times
+RATES = ("auc", "sensitivity", "specificity")
+_COLUMNS = [
+    *("selector", "top", *RATES, "auc_low", "auc_high", "stability"),
+    *("sensitivity_low", "sensitivity_high", "specificity_low", "specificity_high"),
+]
 _SIZES = (1, 2, 5, 10, 25, 50)
-_SELECTORS: dict[str, Any] = {
+_SELECTORS: dict[str, Callable[[Protocol, Sequence[int]], panels.Panel]] = {
     "forest": panels.ForestPanel,
     "lasso": panels.LassoPanel,
     "univariate": panels.UnivariatePanel,
 }
+# How many times more a cross-validated sensitivity varies than that of a fixed model. Like the
+# factor for the AUC, it was chosen on the tuning seeds of benchmarks/intervals.py.
+_RATE_INFLATION = 1.5
 _NEGATIVE = re.compile(
     r"(control|ctrl|normal|healthy|benign|neg|wt|non?(?![a-z])|0$|false$|n$)", re.I
 )
+
+
+class Settings(NamedTuple):
+    """What `compare_panels` runs, for a methods text."""
+
+    splits: int
+    ranking_trees: int
+    model_trees: int
+    lasso_screen: int | None  # None if the lasso chose among all the features
+
+
+def settings(data: Dataset, count: int) -> Settings:
+    """The settings of `compare_panels` on `count` splits of `data`."""
+    screen = panels.LASSO_SCREEN if data.n_features > panels.LASSO_SCREEN else None
+    return Settings(count, panels.RANKING_TREES, panels.MODEL_TREES, screen)
 
 
 def positive_class(data: Dataset) -> int | None:
@@ -45,23 +70,25 @@ def compare_panels(
     """AUC, sensitivity, specificity and stability by selector and size, on stratified splits."""
     data, splits = protocol.data, replace(protocol.design, stratify=True).holdouts(count)
     sizes = sorted({top, *(size for size in _SIZES if size < data.n_features)})
-    learners = {name: protocol.prepared(kind(protocol, sizes)) for name, kind in _SELECTORS.items()}
+    learners = {
+        name: protocol.prepared(panel(protocol, sizes)) for name, panel in _SELECTORS.items()
+    }
     with warnings.catch_warnings(), threadpool_limits(1):  # the splits are parallel already
         warnings.simplefilter("ignore", ConvergenceWarning)  # the lasso's, of duplicate columns
         fits = engine.fit_each(data, learners, splits, sizes[-1])
+    scorer = Scorer(protocol.design, splits, positive_class(data))
     rows = [
         {"selector": name, "top": size}
-        | _accuracy(protocol, splits, [fit.shares[place] for fit in fits[name]])
+        | scorer.rates([fit.shares[index] for fit in fits[name]])
         | {"stability": _stability(fits[name], size, data.n_features)}
         for name in learners
-        for place, size in enumerate(sizes)
+        for index, size in enumerate(sizes)
     ]
     if clinical:
         learner = panels.WholePanel(protocol, [clinical.n_features])
         shares = [fit.shares[0] for fit in engine.fit(clinical, learner, splits, 1, "covariates")]
-        row = {"selector": "covariates", "top": clinical.n_features}
-        rows.append(row | _accuracy(protocol, splits, shares))
-    return pd.DataFrame(rows)
+        rows.append({"selector": "covariates", "top": clinical.n_features} | scorer.rates(shares))
+    return pd.DataFrame(rows, columns=_COLUMNS)
 
 
 def covariate_data(data: Dataset, names: Sequence[str]) -> Dataset | None:
@@ -74,39 +101,111 @@ def _stability(fits: Sequence[Summary], size: int, n_features: int) -> float:
     return metrics.nogueira(lists, n_features)
 
 
-def _accuracy(
-    protocol: Protocol, splits: Sequence[Split], shares: Sequence[np.ndarray]
-) -> dict[str, Any]:
-    """Means over splits; of several classes, over each against the rest.
+class _Comparison(NamedTuple):
+    """One class against the rest, among the test rows of one split."""
 
+    split: int
+    code: int
+    weight: float  # in the mean over splits and classes
+    cases: np.ndarray  # each test row's weight, which sum to 1
+    controls: np.ndarray
+
+
+class Scorer:
+    """Scores the held-out predictions of any model on given splits.
+
+    The rates are for the class `positive`; if that is None, means of each class against the rest.
     Rows are weighted so that knowing the batch alone scores an AUC of 0.5.
     """
-    data, positive = protocol.data, positive_class(protocol.data)
-    weights = panels.even_weights(data.codes, protocol.design.strata)
-    scored = [
-        _rates(split.codes[split.test] == code, share, code, weights[split.test])
-        for split, share in zip(splits, shares, strict=True)
-        for code in (range(len(data.classes)) if positive is None else [positive])
-    ]
-    per_split = pd.DataFrame(scored, columns=["auc", "sensitivity", "specificity"])
-    per_split = per_split.groupby(per_split.index // (len(scored) // len(splits))).mean().dropna()
-    if per_split.empty:
-        return dict.fromkeys([*per_split, "auc_low", "auc_high"], np.nan)
-    # Splits share rows, so the plain error of their mean would be far too small (Nadeau, Bengio).
-    ratio = len(splits[0].test) / len(splits[0].train)
-    error = per_split["auc"].std() * np.sqrt(1 / len(per_split) + ratio)
-    low, high = Estimate(per_split["auc"].mean(), error).interval(0)
-    return per_split.mean().to_dict() | {"auc_low": low, "auc_high": high}
+
+    def __init__(self, design: Design, splits: Sequence[Split], positive: int | None) -> None:
+        codes = range(design.codes.max() + 1) if positive is None else [positive]
+        self._comparisons = _comparisons(design, splits, codes)
+        # (cases or controls, classes, splits, patients). A pair's weight is the product of two.
+        weights = np.zeros((2, len(codes), len(splits), design.n_units))
+        for split, code, weight, *sides in self._comparisons:
+            units = design.units[splits[split].test]
+            for side, rows in enumerate(sides):
+                np.add.at(weights[side, codes.index(code), split], units, np.sqrt(weight) * rows)
+        # A weighted mean varies as the sum of its squared weights: 1/n, if n count equally.
+        # A patient's weights add up first: a second sample or a second test is no new patient.
+        totals = (weights * weights.sum(axis=3, keepdims=True)).sum(axis=2)
+        self._per_case, self._per_control = (totals**2).sum(axis=(1, 2))
+        self._per_pair = (weights @ weights.swapaxes(2, 3)).prod(axis=0).sum()
+        # The AUCs of K classes are like K - 1 independent ones, as a sample's shares sum to 1.
+        self._dependence = len(codes) / (len(codes) - 1) if positive is None else 1
+
+    def rates(self, shares: Sequence[np.ndarray]) -> dict[str, float]:
+        """Each of RATES, and its 95% limits, from each split's (test rows, classes) `shares`."""
+        names = [rate + end for rate in RATES for end in ("", "_low", "_high")]
+        if not self._comparisons:
+            return dict.fromkeys(names, np.nan)
+        auc, sensitivity, specificity = np.average(
+            [_rates(each, shares[each.split]) for each in self._comparisons],
+            axis=0,
+            weights=[each.weight for each in self._comparisons],
+        ).clip(0, 1)
+        values = (
+            *(auc, self._lowest_auc(auc), 1 - self._lowest_auc(1 - auc)),
+            *(sensitivity, *_wilson(sensitivity, 1 / (_RATE_INFLATION * self._per_case))),
+            *(specificity, *_wilson(specificity, 1 / (_RATE_INFLATION * self._per_control))),
+        )
+        return dict(zip(names, map(float, values), strict=True))
+
+    def _lowest_auc(self, observed: float) -> float:
+        """The true AUC under which an estimate this high has a chance of 2.5%.
+
+        The estimate is taken to follow a beta distribution, which is skewed near 1 as an AUC is.
+        """
+        margin = min(self._per_pair, 0.5)  # an AUC of 1 is credited with one pair out of order
+        reached = np.clip(observed, margin, 1 - margin)
+
+        def excess(auc: float) -> float:
+            # The floor keeps a distribution for a study of one or two pairs.
+            precision = max(auc * (1 - auc) / self._auc_variance(auc) - 1, 0.1)
+            return float(betaincc(auc * precision, (1 - auc) * precision, reached)) - 0.025
+
+        return min(float(brentq(excess, 1e-12, 1 - 1e-12)), observed)
+
+    def _auc_variance(self, auc: float) -> float:
+        """The variance of the estimate, if the true AUC is `auc` and the scores are binormal."""
+        one_pair = auc * (1 - auc)
+        shared = one_pair - 2 * owens_t(ndtri(auc), 3**-0.5)  # of two pairs with a sample in common
+        fixed_model = shared * (self._per_case + self._per_control)
+        fixed_model += (one_pair - 2 * shared) * self._per_pair
+        # Each sample also trains the models that score the others. That doubles the variance at
+        # chance, where a model is all noise, and adds nothing where every model is right.
+        return float(fixed_model * self._dependence * (1 + 4 * one_pair))
 
 
-def _rates(
-    positive: np.ndarray, shares: np.ndarray, code: int, weights: np.ndarray
-) -> tuple[float, float, float]:
-    cases, controls = weights * positive, weights * ~positive
-    if not (cases.any() and controls.any()):
-        return np.nan, np.nan, np.nan
+def _wilson(rate: float, count: float) -> tuple[float, float]:
+    """Wilson's 95% interval for a proportion of `count` trials."""
+    z = metrics.Z95
+    centre = (count * rate + z**2 / 2) / (count + z**2)
+    reach = z * np.sqrt(count * rate * (1 - rate) + z**2 / 4) / (count + z**2)
+    return np.clip(centre - reach, 0, rate), np.clip(centre + reach, rate, 1)
+
+
+def _comparisons(
+    design: Design, splits: Sequence[Split], codes: Sequence[int]
+) -> list[_Comparison]:
+    """Those that have both cases and controls. Splits count equally, as do a split's classes."""
+    weights, found = panels.even_weights(design.codes, design.strata), []
+    for index, split in enumerate(splits):
+        tested, own = weights[split.test], split.codes[split.test]
+        sides = {code: (tested * (own == code), tested * (own != code)) for code in codes}
+        sides = {code: pair for code, pair in sides.items() if pair[0].any() and pair[1].any()}
+        found += [
+            _Comparison(index, code, 1 / len(sides), cases / cases.sum(), controls / controls.sum())
+            for code, (cases, controls) in sides.items()
+        ]
+    total = sum(each.weight for each in found)
+    return [each._replace(weight=each.weight / total) for each in found]
+
+
+def _rates(comparison: _Comparison, shares: np.ndarray) -> tuple[float, float, float]:
+    _, code, _, cases, controls = comparison
     ahead = (np.sign(shares[:, [code]] - shares[:, code]) + 1) / 2
     leading = shares == shares.max(axis=1, keepdims=True)
     called = leading[:, code] / leading.sum(axis=1)  # a tie counts as its chance
-    cases, controls = cases / cases.sum(), controls / controls.sum()
     return cases @ ahead @ controls, cases @ called, controls @ (1 - called)

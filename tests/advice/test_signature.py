@@ -1,0 +1,139 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest, norm
+
+import stabkit
+from stabkit import Dataset, catalog
+from stabkit.advice import panels, signature
+from stabkit.advice.signature import RATES, Scorer, compare_panels
+from stabkit.engine import Engine
+from stabkit.protocol import Protocol
+from stabkit.resampling import Design, Split
+
+
+def scored_once(codes, shares=None, **structure):
+    """The rates of one split that tests every row; by default, of perfect predictions."""
+    codes = np.asarray(codes)
+    shares = np.eye(codes.max() + 1)[codes] if shares is None else shares
+    split = Split(np.arange(0), np.arange(len(codes)), codes, 0)
+    positive = 1 if codes.max() == 1 else None
+    return Scorer(Design(codes, **structure), [split], positive).rates([shares])
+
+
+def two_columns(scores):
+    return np.c_[1 - np.asarray(scores), scores]
+
+
+@pytest.mark.skipif(not catalog.available("golub"), reason="Golub's data are not on this machine")
+def test_golubs_eleven_cases_do_not_prove_a_perfect_auc():
+    data = stabkit.load("golub").take(np.arange(34, 72))  # the training samples
+    assert data.class_counts == {"ALL": 27, "AML": 11}
+    protocol = Protocol.of(data, stratify=True)
+    panel, splits = panels.ForestPanel(protocol, [25]), protocol.design.holdouts(signature.SPLITS)
+    shares = [panel.fit(protocol.data, split).shares[0] for split in splits]
+    found = Scorer(protocol.design, splits, 1).rates(shares)
+    assert found["auc"] == found["auc_high"] == 1
+    assert found["auc_low"] == pytest.approx(0.87, abs=0.01)
+    assert found["sensitivity_low"] < 0.025 ** (1 / 11)  # the exact limit for 11 of 11
+
+
+def test_the_rates_of_a_small_table_worked_by_hand():
+    found = scored_once([1, 1, 1, 0, 0], two_columns([0.9, 0.5, 0.2, 0.2, 0.1]))
+    assert [found[rate] for rate in RATES] == pytest.approx([5.5 / 6, 1.5 / 3, 1])
+
+
+def test_sensitivity_and_specificity_get_wilsons_interval_for_two_thirds_of_the_samples():
+    called = np.r_[[1] * 24, [0] * 6, [1] * 3, [0] * 57]
+    found = scored_once([1] * 30 + [0] * 60, two_columns(called))
+    for rate, right, count in ("sensitivity", 16, 20), ("specificity", 38, 40):
+        expected = binomtest(right, count).proportion_ci(method="wilson")
+        assert (found[f"{rate}_low"], found[f"{rate}_high"]) == pytest.approx(expected)
+
+
+def test_at_chance_the_auc_has_twice_the_variance_of_mann_and_whitneys_statistic():
+    found = scored_once([0] * 600 + [1] * 400, np.full((1000, 2), 0.5))
+    reach = 1.96 * np.sqrt(2 * 1001 / (12 * 600 * 400))
+    assert [0.5 - found["auc_low"], found["auc_high"] - 0.5] == pytest.approx([reach] * 2, rel=0.02)
+
+
+@pytest.mark.parametrize("counts", [(27, 11), (20, 20), (50, 50)])
+def test_a_perfect_auc_is_rare_at_its_lower_limit(counts):
+    design = Design(np.repeat([0, 1], counts), stratify=True)
+    codes, splits = design.codes, design.holdouts(signature.SPLITS)
+    low = Scorer(design, splits, 1).rates([np.eye(2)[codes[s.test]] for s in splits])["auc_low"]
+    scores = np.random.default_rng(0).normal(size=(10_000, len(codes)))
+    scores += codes * np.sqrt(2) * norm.ppf(low)
+    sides = [(s.test[codes[s.test] == 1], s.test[codes[s.test] == 0]) for s in splits]
+    apart = [scores[:, cases].min(1) > scores[:, controls].max(1) for cases, controls in sides]
+    assert 0.005 < np.all(apart, axis=0).mean() < 0.05
+
+
+def test_more_samples_of_the_same_patients_narrow_nothing():
+    codes, patients = np.arange(20) % 2, np.arange(100) % 20
+    alone = scored_once(codes)
+    assert scored_once(codes[patients], groups=patients) == pytest.approx(alone)
+    assert scored_once(codes[patients])["auc_low"] > 0.99 > alone["auc_low"]
+
+
+def test_a_batch_of_one_class_narrows_nothing():
+    codes, batches = np.r_[np.arange(20) % 2, [0] * 50], np.repeat([0, 1], [20, 50])
+    assert scored_once(codes, strata=batches) == pytest.approx(scored_once(codes[:20]))
+
+
+def test_splits_count_only_for_the_samples_that_they_test():
+    design = Design(np.arange(40) % 2, stratify=True)
+
+    def lowest(splits):
+        shares = [np.eye(2)[design.codes[split.test]] for split in splits]
+        return Scorer(design, splits, 1).rates(shares)["auc_low"]
+
+    few, many = design.holdouts(2), design.holdouts(400)
+    assert lowest(few * 20) == pytest.approx(lowest(few))
+    assert lowest(few) < 0.7 < 0.95 < lowest(many) < scored_once(design.codes)["auc_low"]
+
+
+def test_the_mean_sensitivity_of_several_classes_rests_on_all_of_them():
+    found = scored_once(np.arange(45) % 3)
+    assert found["sensitivity_low"] == pytest.approx(
+        binomtest(30, 30).proportion_ci(method="wilson").low
+    )
+    assert scored_once(np.repeat([0, 1, 2], [21, 21, 3]))["auc_low"] < found["auc_low"] < 1
+
+
+@pytest.mark.parametrize("counts", [(1, 1), (2, 2), (2, 500), (2, 2, 2), (1500, 1500)])
+def test_every_interval_has_width_and_holds_its_estimate(counts):
+    codes = np.repeat(range(len(counts)), counts)
+    right = np.eye(len(counts))[codes]
+    for shares in right, 1 - right, 0 * right, np.random.default_rng(0).random(right.shape):
+        found = scored_once(codes, shares)
+        for rate in RATES:
+            low, high = found[f"{rate}_low"], found[f"{rate}_high"]
+            assert 0 <= low <= found[rate] <= high <= 1
+            assert low < high
+
+
+def test_with_nothing_to_compare_every_rate_is_unknown():
+    codes = np.array([0, 0, 1, 1])
+    scorer = Scorer(Design(codes), [Split(np.arange(2, 4), np.arange(2), codes, 0)], 1)
+    assert np.isnan(list(scorer.rates([np.eye(2)]).values())).all()
+
+
+def test_the_table_keeps_its_columns_and_adds_the_new_limits_after_them():
+    protocol = Protocol.of(Dataset([[1, 5], [2, 3], [3, 4], [4, 1]], list("aabb")))
+    assert " ".join(compare_panels(protocol, Engine(1, False), 1, 2, None)) == (
+        "selector top auc sensitivity specificity auc_low auc_high stability "
+        "sensitivity_low sensitivity_high specificity_low specificity_high"
+    )
+
+
+@pytest.mark.parametrize("screen", [3, 2000])
+def test_the_lasso_favours_no_column_among_equal_ones(screen, monkeypatch):
+    monkeypatch.setattr(panels, "LASSO_SCREEN", screen)
+    codes = np.arange(20) % 2
+    protocol = Protocol.of(Dataset(np.tile((codes + np.arange(20) / 99)[:, None], 6), codes))
+    lasso, design = panels.LassoPanel(protocol, [1]), protocol.design
+    splits = [replace(design, seed=seed).everything() for seed in range(40)]
+    assert {lasso.score(protocol.data, split).argmax() for split in splits} == set(range(6))
+    assert signature.settings(protocol.data, 8) == (8, 30, 300, 3 if screen == 3 else None)
