@@ -18,10 +18,10 @@ from sklearn.metrics import roc_auc_score
 
 import stabkit
 from benchmarks.tables import publish
-from stabkit import matrix
+from stabkit._base import matrix
+from stabkit._base.files import cache_folder, replacing
 from stabkit.advice.panels import ForestPanel, even_weights
 from stabkit.advice.signature import RATES, SPLITS, Scorer
-from stabkit.files import cache_folder, replacing
 from stabkit.metrics import Z95
 from stabkit.protocol import Protocol
 from stabkit.resampling import Design, Split

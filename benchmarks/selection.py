@@ -19,10 +19,10 @@ from threadpoolctl import threadpool_limits
 
 import stabkit
 from benchmarks.tables import FOLDER, publish
+from stabkit._base.files import write_csv
 from stabkit.advice.evidence import against_shuffles
 from stabkit.advice.plan import Plan
 from stabkit.engine import Engine
-from stabkit.files import write_csv
 from stabkit.protocol import Protocol
 
 RATE, SAMPLES, FEATURES, PLANTED = 0.05, 50, 7000, 8

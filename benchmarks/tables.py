@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from stabkit.files import write_csv
+from stabkit._base.files import write_csv
 
 FOLDER = Path(__file__).parent / "results"
 

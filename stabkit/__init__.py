@@ -1,24 +1,27 @@
 """How many trees an ensemble needs, and which selected features to trust."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from stabkit._base.imports import keep_former_names, on_first_use
 
 if TYPE_CHECKING:
     from stabkit import metrics
+    from stabkit._base.errors import StabkitError, StabkitWarning
     from stabkit.advice import advise
     from stabkit.catalog import load
     from stabkit.dataset import Dataset
-    from stabkit.errors import StabkitError
     from stabkit.forest.classifier import ForestClassifier
     from stabkit.io import read
-    from stabkit.runner import run
+    from stabkit.protocol import Protocol, run
     from stabkit.study import Study
 
 __version__ = "0.1.0"
 __all__ = [
     "Dataset",
     "ForestClassifier",
+    "Protocol",
     "StabkitError",
+    "StabkitWarning",
     "Study",
     "advise",
     "load",
@@ -26,27 +29,23 @@ __all__ = [
     "read",
     "run",
 ]
+__dir__ = __all__.copy
 
-# Imported on first use, so that a command does not wait for libraries that it never calls.
-_HOMES = {
-    "Dataset": "dataset",
-    "ForestClassifier": "forest.classifier",
-    "StabkitError": "errors",
-    "Study": "study",
-    "advise": "advice",
-    "load": "catalog",
-    "read": "io",
-    "run": "runner",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name == "metrics":
-        return import_module("stabkit.metrics")
-    if name in _HOMES:
-        return getattr(import_module(f"stabkit.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'stabkit' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+# A command does not wait for libraries that it never calls.
+__getattr__ = on_first_use(
+    __name__,
+    {
+        "Dataset": "stabkit.dataset:Dataset",
+        "ForestClassifier": "stabkit.forest.classifier:ForestClassifier",
+        "Protocol": "stabkit.protocol:Protocol",
+        "StabkitError": "stabkit._base.errors:StabkitError",
+        "StabkitWarning": "stabkit._base.errors:StabkitWarning",
+        "Study": "stabkit.study:Study",
+        "advise": "stabkit.advice:advise",
+        "load": "stabkit.catalog:load",
+        "metrics": "stabkit.metrics",
+        "read": "stabkit.io:read",
+        "run": "stabkit.protocol:run",
+    },
+)
+keep_former_names("stabkit._legacy")

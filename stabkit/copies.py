@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from stabkit import matrix
+from stabkit._base import matrix
 
 # The chance that a table of unrelated rows is said to hold copies. It is far below the usual 5%,
 # because the answer changes the design without being asked.

@@ -3,17 +3,19 @@
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stabkit import labels, matrix
-from stabkit.errors import StabkitError
+from stabkit import labels
+from stabkit._base import matrix
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import counted, find_name, listing, quoted, spell, suggestion
 from stabkit.options import items
 from stabkit.tabular.features import code_numbers, sheet_frame
 from stabkit.tabular.frames import aligned, as_table, frame_features, is_default, sample_index
-from stabkit.words import counted, listing, quoted, spell, suggestion
 
 
 class Dataset:
@@ -37,6 +39,7 @@ class Dataset:
     notes: tuple[str, ...]
     truth: np.ndarray | None
     symbols: Sequence[str] | None
+    sources: tuple[Path, ...]  # the files that were read, which no result may replace
 
     def __init__(
         self,
@@ -52,6 +55,19 @@ class Dataset:
         truth: Iterable[int] | None = None,
         symbols: Iterable[str] | None = None,
     ) -> None:
+        if hasattr(X, "obs_names"):  # AnnData
+            sheet, feature_names = (
+                X.obs if sheet is None else sheet,
+                X.var_names if feature_names is None else feature_names,
+            )
+            sample_ids = X.obs_names if sample_ids is None else sample_ids
+            if isinstance(y, str):
+                if y not in X.obs:
+                    raise StabkitError(
+                        f"obs has no column {quoted(y)}; {suggestion(y, list(X.obs))}"
+                    )
+                y, sheet = X.obs[y], sheet.drop(columns=y, errors="ignore")
+            X = X.X
         X = as_table(X)
         n, p = X.shape
         X_index = X.index if isinstance(X, pd.DataFrame) else None
@@ -90,6 +106,7 @@ class Dataset:
             feature_names=_pick(names, kept),
             sample_ids=ids or _names("sample_ids", X_index, n, ""),
             index=index,
+            sources=(),
             categories=categories,
             sheet=sheet,
             notes=(*notes, *found.notes),
@@ -114,6 +131,11 @@ class Dataset:
     @property
     def class_counts(self) -> dict[str, int]:
         return dict(zip(self.classes, np.bincount(self.codes).tolist(), strict=True))
+
+    @property
+    def has_ids(self) -> bool:
+        """Whether `sample_ids` do more than count the rows."""
+        return tuple(self.sample_ids) != _names("sample_ids", None, self.n_samples, "")
 
     @cached_property
     def categorical(self) -> np.ndarray:
@@ -156,8 +178,7 @@ class Dataset:
 
     def aligned(self, values: Any, what: str) -> tuple[Any, tuple[str, ...]]:
         """One value a sample in the samples' order, and a note if that order is in doubt."""
-        numbered = self.sample_ids == _names("", None, self.n_samples, "")
-        return aligned(values, self.index, what, () if numbered else self.sample_ids)
+        return aligned(values, self.index, what, self.sample_ids if self.has_ids else ())
 
     def with_notes(self, *notes: str) -> "Dataset":
         return self.replace(notes=tuple(dict.fromkeys((*self.notes, *notes))))
@@ -177,19 +198,20 @@ class Dataset:
 
     def set_aside(self, names: Any) -> "Dataset":
         """Move the named features to `sheet`. Names that are there already stay."""
-        wanted = [name for name in dict.fromkeys(map(str, items(names))) if name not in self.sheet]
+        found = [self._find(str(name), self.feature_names) for name in items(names)]
+        wanted = [name for name in dict.fromkeys(found) if name not in self.sheet]
         if not wanted:
             return self
-        for name in wanted:
-            if name not in self.feature_names:
-                advice = suggestion(name, [*self.sheet, *self.feature_names])
-                raise StabkitError(f"{self.name} has no column {quoted(name)}; {advice}")
         columns = _positions(wanted, self.feature_names)
         if len(columns) == self.n_features:
             raise StabkitError(f"no feature is left once {listing(wanted)} are set aside")
         sheet = self.sheet.assign(**{self.feature_names[j]: self.column(j) for j in columns})
         data = self.take(columns=np.delete(np.arange(self.n_features), columns))
         return data.replace(sheet=sheet).with_notes(f"Set aside, not features: {listing(wanted)}.")
+
+    def sheet_name(self, name: str) -> str:
+        """The sheet's own spelling of a column's name, which may differ in case."""
+        return self._find(name, ())
 
     def describe(self) -> dict[str, Any]:
         """What was read, as `stabkit inspect --json` prints it."""
@@ -225,6 +247,14 @@ class Dataset:
             X = X.view()  # the caller's own array stays writable
             X.flags.writeable = False
         vars(self).update(X=X, **fields)
+
+    def _find(self, name: str, features: Sequence[str]) -> str:
+        known = [*(key for key in self.sheet if isinstance(key, str)), *features]
+        if not (found := find_name(name, known)):
+            raise StabkitError(
+                f"{self.name} has no column {quoted(name)}; {suggestion(name, known)}"
+            )
+        return known[found[0]]
 
     def _take_rows(self, rows: np.ndarray) -> "Dataset":
         return self.replace(

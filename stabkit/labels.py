@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stabkit.errors import StabkitError
-from stabkit.words import counted, levels, listing, number, quoted, spell
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import counted, levels, listing, number, quoted, spell
 
 _FEW_CLASSES = 10
 

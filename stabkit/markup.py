@@ -12,7 +12,7 @@ import mistune
 import pandas as pd
 from latex2mathml.converter import convert
 
-from stabkit import files
+from stabkit._base import files
 
 LONG = 30  # rows; a longer table would not fit a screen, so it scrolls and can be searched
 AT_ONCE = 500  # rows; a browser takes seconds to lay out many thousands

@@ -1,13 +1,14 @@
 """Measures of accuracy and stability, as pure functions. Features and classes count from 0."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 __all__ = ["auc", "bcr", "corrected_t_test", "kuncheva", "nogueira", "prediction_stability"]
 
-Z95 = 1.959963984540054
+Z95 = 1.959963984540054  # the 97.5% point of the normal distribution
 
 
 class Estimate(NamedTuple):
@@ -17,7 +18,7 @@ class Estimate(NamedTuple):
     error: float
 
     @classmethod
-    def mean_of(cls, values: Any) -> "Estimate":
+    def mean_of(cls, values: Sequence[float] | np.ndarray) -> "Estimate":
         count = len(values)
         error = np.std(values, ddof=1) / np.sqrt(count) if count > 1 else np.nan
         return cls(float(np.mean(values)), float(error))
@@ -31,33 +32,63 @@ class Estimate(NamedTuple):
 UNDEFINED = Estimate(np.nan, np.nan)
 
 
-def bcr(truth: Any, predicted: Any) -> float:
-    """Balanced classification rate: the mean recall of the classes present in `truth`."""
-    _, classes = np.unique(truth, return_inverse=True)
+def bcr(truth: ArrayLike, predicted: ArrayLike) -> float:
+    """Balanced classification rate: the mean recall of the classes present in `truth`.
+
+    Args:
+        truth: The class of each sample.
+        predicted: The class predicted for each, in the same order.
+    """
+    classes = np.unique(truth, return_inverse=True)[1]
     correct = np.asarray(truth) == np.asarray(predicted)
-    return float(np.mean(np.bincount(classes, correct) / np.bincount(classes)))
+    return float(mean_recalls(classes, correct, np.zeros_like(classes))[0])
 
 
-def auc(positive: Any, score: Any) -> float:
-    """The chance that a positive sample outscores a negative one, ties counting half."""
-    positive, score = np.asarray(positive, bool), np.asarray(score)
-    if positive.all() or not positive.any():
+def mean_recalls(classes: np.ndarray, correct: np.ndarray, splits: np.ndarray) -> np.ndarray:
+    """The `bcr` of many splits at once. Each argument has one entry a prediction."""
+    shape = (splits.max() + 1, classes.max() + 1)
+    cells = np.ravel_multi_index((splits, classes), shape)
+    counts = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
+    hits = np.bincount(cells, correct, np.prod(shape)).reshape(shape)
+    return (hits / np.maximum(counts, 1)).sum(axis=1) / (counts > 0).sum(axis=1)
+
+
+def auc(positive: ArrayLike, score: ArrayLike, weights: ArrayLike | None = None) -> float:
+    """The chance that a positive sample outscores a negative one, ties counting half.
+
+    It is NaN if either class is absent.
+
+    Args:
+        positive: Whether each sample is of the positive class.
+        score: Each sample's score.
+        weights: How much each sample counts. A pair counts as the product of its two.
+    """
+    from sklearn.metrics import roc_auc_score
+
+    positive = np.asarray(positive, bool)
+    counted = positive if weights is None else positive[np.asarray(weights) > 0]
+    if counted.all() or not counted.any():
         return np.nan
-    negatives = np.sort(score[~positive])
-    beaten = sum(np.searchsorted(negatives, score[positive], side) for side in ("left", "right"))
-    return float(np.mean(beaten) / (2 * len(negatives)))
+    ranks = np.unique(score, return_inverse=True)[1]  # scikit-learn refuses an infinite score
+    return float(roc_auc_score(positive, ranks, sample_weight=weights))
 
 
-def prediction_stability(samples: Any, predicted: Any) -> float:
+def prediction_stability(samples: ArrayLike, predicted: ArrayLike) -> float:
     """The share of a sample's predictions that are its commonest one, averaged over samples.
 
-    Both arguments have one entry a prediction. Samples that were never tested do not count.
+    Samples that were never tested do not count.
+
+    Args:
+        samples: For each prediction of each split, the sample that it is about.
+        predicted: The class that was predicted, in the same order.
     """
-    samples, predicted = (np.unique(x, return_inverse=True)[1] for x in (samples, predicted))
-    return prediction_stability_estimate(samples, predicted, np.zeros_like(samples)).value
+    rows, codes = (np.unique(x, return_inverse=True)[1] for x in (samples, predicted))
+    return prediction_stability_estimate(rows, codes, np.zeros_like(rows)).value
 
 
-def prediction_stability_estimate(samples: Any, predicted: Any, splits: Any) -> Estimate:
+def prediction_stability_estimate(
+    samples: np.ndarray, predicted: np.ndarray, splits: np.ndarray
+) -> Estimate:
     """`prediction_stability`, with the jackknife error over the `splits` that made the entries."""
     counts = np.zeros((samples.max() + 1, int(predicted.max()) + 1), int)
     np.add.at(counts, (samples, predicted), 1)
@@ -75,7 +106,12 @@ def prediction_stability_estimate(samples: Any, predicted: Any, splits: Any) -> 
 
 
 def kuncheva(sets: Iterable[Iterable[int]], p: int) -> float:
-    """The mean overlap of pairs of equal-sized sets out of `p` features, corrected for chance."""
+    """Kuncheva's index: the mean overlap of two feature lists, 0 by chance and 1 if identical.
+
+    Args:
+        sets: Two or more lists of column numbers, all of one length.
+        p: How many features the lists were chosen from.
+    """
     members, sizes = _flatten(sets, p)
     s, count = int(sizes[0]), len(sizes)
     if (sizes != s).any():
@@ -86,7 +122,7 @@ def kuncheva(sets: Iterable[Iterable[int]], p: int) -> float:
     return float(chance_corrected(chosen @ (chosen - 1) / (count * (count - 1)), s, p))
 
 
-def chance_corrected(overlap: Any, s: int, p: int) -> Any:
+def chance_corrected(overlap: float | np.ndarray, s: int, p: int) -> Any:
     """The Kuncheva index of two sets of size `s` that share `overlap` features."""
     return (overlap * p - s * s) / (s * (p - s))
 
@@ -95,6 +131,10 @@ def nogueira(sets: Iterable[Iterable[int]], p: int) -> float:
     """Nogueira, Sechidis and Brown's measure: `kuncheva`, extended to sets of unequal sizes.
 
     It is NaN if every set is empty, or every set is full.
+
+    Args:
+        sets: Two or more lists of column numbers.
+        p: How many features the lists were chosen from.
     """
     return nogueira_estimate(sets, p).value
 
@@ -115,8 +155,15 @@ def nogueira_estimate(sets: Iterable[Iterable[int]], p: int) -> Estimate:
     return Estimate(float(value), float(2 * influence.std() / np.sqrt(count)))
 
 
-def corrected_t_test(differences: Any, test_to_train: float) -> tuple[float, float]:
-    """Nadeau and Bengio's t and two-sided p, for paired differences over random splits."""
+def corrected_t_test(
+    differences: Sequence[float] | np.ndarray, test_to_train: float
+) -> tuple[float, float]:
+    """Nadeau and Bengio's t and two-sided p, for paired differences over random splits.
+
+    Args:
+        differences: One method's score less another's, on each split.
+        test_to_train: The number of test rows over the number of training rows.
+    """
     from scipy.special import stdtr
 
     count, mean = len(differences), float(np.mean(differences))

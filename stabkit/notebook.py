@@ -27,8 +27,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator
 
 from stabkit import io, markup, options
+from stabkit._base.errors import StabkitError
 from stabkit.dataset import Dataset
-from stabkit.errors import StabkitError
 from stabkit.plots import style
 
 if TYPE_CHECKING:

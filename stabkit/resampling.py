@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-TEST_SHARE = 0.1
+TEST_SHARE = 0.1  # as in Paul et al. (2012)
+MIXED = -1  # the code of a group whose rows differ
 _HOLDOUT, _HALVES, _SHUFFLE, _EVERYTHING, _LEAVE_OUT = range(5)  # separate random streams
 
 
 class Split(NamedTuple):
-    """One job for a learner."""
+    """The rows that a learner trains on and the rows that it predicts, with its labels and seed."""
 
-    train: np.ndarray
+    train: np.ndarray  # row numbers
     test: np.ndarray
     codes: np.ndarray  # the classes of all rows, which may be shuffled
     seed: int
@@ -48,8 +49,24 @@ class Design:
             splits += [self._split(first, random), self._split(~first, random)]
         return splits
 
+    def folds(self, count: int, rows: np.ndarray, repeat: int = 0) -> list[Split]:
+        """Stratified folds of `rows`. `Protocol.folds` checks that there are enough of them."""
+        from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
+        groups = None if self.groups is None else self.groups[rows]
+        splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
+        seed = (self.seed + repeat) % 2**32  # scikit-learn's seeds have 32 bits
+        parts = splitter(count, shuffle=True, random_state=seed).split(
+            rows, self.codes[rows], groups
+        )
+        return [Split(rows[train], rows[test], self.codes, self.seed) for train, test in parts]
+
     def everything(self, k: int = 0) -> Split:
-        """All rows train. Each k has another seed."""
+        """A split in which all rows train.
+
+        Args:
+            k: Each number gives another seed.
+        """
         return self._split(np.zeros(len(self.codes), bool), self._stream(_EVERYTHING, k))
 
     def batches_left_out(self) -> list[Split]:
@@ -74,10 +91,17 @@ class Design:
         unit_classes[pure] = _permute_within(unit_classes[pure], self._unit_strata[pure], random)
         codes = unit_classes[self.units]
         mixed = np.flatnonzero(codes == MIXED)
-        strata = np.zeros_like(codes) if self.strata is None else self.strata
-        blocks = (self.units * (strata.max() + 1) + strata)[mixed]
-        codes[mixed] = _permute_within(self.codes[mixed], blocks, random)
+        codes[mixed] = _permute_within(self.codes[mixed], self.blocks[mixed], random)
         return replace(self, codes=codes, shuffle=k + 1)
+
+    @cached_property
+    def blocks(self) -> np.ndarray:
+        """For each row, a code from 0 for the block within which `shuffled` exchanges labels."""
+        strata = np.zeros_like(self.units) if self.strata is None else self.strata
+        inside = self.n_units + self.units * (strata.max() + 1) + strata
+        mixed = self._unit_classes[self.units] == MIXED
+        blocks = np.where(mixed, inside, self._unit_strata[self.units])
+        return np.unique(blocks, return_inverse=True)[1]
 
     @cached_property
     def units(self) -> np.ndarray:
@@ -114,21 +138,18 @@ class Design:
         order, size = random.permutation(self.n_units), max(1, round(TEST_SHARE * self.n_units))
         if not self.stratify:
             return self._split(np.isin(self.units, order[:size]), random)
-        _, kinds, counts = np.unique(self._unit_classes, return_inverse=True, return_counts=True)
+        _, classes, counts = np.unique(self._unit_classes, return_inverse=True, return_counts=True)
         # Rounding a running total at a random offset is fair to each class and keeps the sum.
         quotas = np.diff(
             np.floor(np.r_[0, counts.cumsum()] * size / self.n_units + random.random())
         )
         quotas = np.minimum(np.maximum(quotas, 1), counts - 1).astype(int)
-        chosen = [order[kinds[order] == kind][:quota] for kind, quota in enumerate(quotas)]
+        chosen = [order[classes[order] == code][:quota] for code, quota in enumerate(quotas)]
         return self._split(np.isin(self.units, np.concatenate(chosen)), random)
 
     def _split(self, test: np.ndarray, random: np.random.Generator) -> Split:
         seed = int(random.integers(2**31))
         return Split(np.flatnonzero(~test), np.flatnonzero(test), self.codes, seed)
-
-
-MIXED = -1
 
 
 def shared_codes(codes: np.ndarray, units: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 
 from stabkit import catalog
-from stabkit.files import cache_folder
+from stabkit._base.files import cache_folder
 
 settings.register_profile("stabkit", derandomize=True, deadline=None, database=None)
 settings.load_profile("stabkit")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from stabkit import Dataset, StabkitError
-from stabkit.errors import StabkitWarning
+from stabkit._base.errors import StabkitWarning
 from stabkit.protocol import Protocol
 
 pytestmark = pytest.mark.filterwarnings("error")

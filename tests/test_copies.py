@@ -5,8 +5,8 @@ from scipy import sparse
 
 import stabkit
 from stabkit import Dataset, StabkitError, catalog
+from stabkit._base.errors import StabkitWarning
 from stabkit.cli import main
-from stabkit.errors import StabkitWarning
 from stabkit.protocol import Protocol
 
 

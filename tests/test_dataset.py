@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
-from stabkit import Dataset, StabkitError, matrix
+from stabkit import Dataset, StabkitError
+from stabkit._base import matrix
 
 Y = ["b", "a", "b", "a", "a", "b"]
 

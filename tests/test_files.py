@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stabkit import StabkitError, files
+from stabkit import StabkitError
+from stabkit._base import files
+from stabkit._base.files import Output
 from stabkit.cli import main
-from stabkit.files import Output
 
 SMALL = {
     "run": ["--trees", "3", "--splits", "2", "--top", "2"],

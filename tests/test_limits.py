@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from stabkit import Dataset, StabkitError, limits, read
+from stabkit import Dataset, StabkitError, read
+from stabkit._base import limits
 
 
 def peak_bytes(action):

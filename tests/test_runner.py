@@ -8,11 +8,12 @@ import pytest
 
 import stabkit
 from benchmarks import reference
-from stabkit import Dataset, StabkitError, limits
+from stabkit import Dataset, StabkitError
+from stabkit._base import limits
 from stabkit.catalog.synthetic import planted
 from stabkit.forest import IMPORTANCES
 from stabkit.learners import METHODS
-from stabkit.references import references
+from stabkit.protocol import references
 
 DATA = planted(40, 200, 10, 1.5)
 

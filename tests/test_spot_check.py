@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import stabkit
-from stabkit import files
+from stabkit._base import files
 from tools import spot_check
 
 TABLE = "tables/wdbc-curves.csv"

@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 
 import stabkit
-from stabkit import catalog, files, options
+from stabkit import catalog, options
+from stabkit._base import files
 from stabkit.study import choose_top
 
 NIPS_SET = "dexter"  # the quickest to refit

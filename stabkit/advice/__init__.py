@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stabkit import limits, options, references
+from stabkit import options
+from stabkit._base import limits
 from stabkit.advice import batches, evidence, features
 from stabkit.advice.cautions import gather_cautions
 from stabkit.advice.outlook import GRID, Outlook, look_ahead
@@ -17,7 +18,7 @@ from stabkit.advice.univariate import associate
 from stabkit.dataset import Dataset
 from stabkit.engine import Engine, Progress
 from stabkit.io.counts import depth_remarks
-from stabkit.protocol import Protocol
+from stabkit.protocol import Protocol, measure_references
 
 __all__ = ["Advice", "advise"]
 
@@ -111,7 +112,7 @@ def _references(protocol: Protocol, engine: Engine, plan: Plan, main: Outlook) -
     last = max(min(main.trees_needed(plan.tolerances)["selection"], most), min(main.pilot, most))
     sizes = [size for size in sorted({*GRID, last}) if size <= last]
     splits = plan.at_most(_REFERENCE_SPLITS)
-    return references.measure(
+    return measure_references(
         protocol, engine, plan.method, [main.importance], sizes, plan.top, splits
     )
 

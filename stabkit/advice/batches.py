@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from stabkit import metrics
+from stabkit._base.words import spell
 from stabkit.engine import Engine
 from stabkit.learners import Learner
 from stabkit.protocol import Protocol
-from stabkit.words import spell
 
 
 def label_by_batch(protocol: Protocol) -> pd.DataFrame:

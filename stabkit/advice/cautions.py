@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.stats import chi2_contingency
 
-from stabkit import matrix
+from stabkit._base import matrix
+from stabkit._base.words import listing, quoted
 from stabkit.advice.univariate import slabs
 from stabkit.dataset import Dataset
 from stabkit.protocol import Protocol
-from stabkit.words import listing, quoted
 
 _LEAST_SAMPLES = 12  # with fewer, any column can separate the classes or count the rows
 _GIVEAWAY = 0.98  # balanced accuracy of one column

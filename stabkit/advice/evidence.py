@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import false_discovery_control, rankdata
 
-from stabkit import matrix
+from stabkit._base import matrix
 from stabkit.advice.plan import Plan
 from stabkit.dataset import Dataset
 from stabkit.engine import Engine

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import false_discovery_control, rankdata
 
-from stabkit import matrix
+from stabkit._base import matrix
 from stabkit.advice.evidence import VERDICTS, Evidence, verdicts
 from stabkit.advice.univariate import Association, centred_ranks, slabs
 from stabkit.dataset import Dataset

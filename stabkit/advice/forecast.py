@@ -16,7 +16,7 @@ from scipy.special import betainc
 
 from stabkit import metrics
 from stabkit.metrics import Estimate
-from stabkit.study.record import Tested
+from stabkit.study import Tested
 
 _CANDIDATES = 1500  # features this far past the top s in mean importance can still enter a list
 _NEIGHBOURS = 25  # one feature's variances are too noisy, so those of like importance are pooled

@@ -10,8 +10,7 @@ from stabkit.advice import forecast
 from stabkit.engine import Engine
 from stabkit.metrics import Estimate
 from stabkit.protocol import Protocol
-from stabkit.study import MEASURES, settling_point
-from stabkit.study.record import Record, Tested
+from stabkit.study import MEASURES, Record, Tested, settling_point
 
 GRID = tuple(step * 10**power for power in range(6) for step in (1, 2, 3, 5))
 _NEEDS = {

@@ -8,12 +8,11 @@ import numpy as np
 from sklearn import __version__ as sklearn_version
 from sklearn.linear_model import LogisticRegression, lars_path
 
-from stabkit import matrix
+from stabkit._base import matrix
+from stabkit._base.cache import digest
 from stabkit.advice.univariate import associate
 from stabkit.dataset import Dataset
-from stabkit.engine.cache import digest
-from stabkit.learners import Learner, Outcome, Split
-from stabkit.learners.trees import TreeLearner
+from stabkit.learners import Fit, Learner, Split, TreeLearner
 from stabkit.protocol import Protocol
 
 PANEL_VERSION = 2  # part of the cache key
@@ -47,11 +46,11 @@ class Panel(Learner):
     def score(self, data: Dataset, split: Split) -> np.ndarray:
         """Each feature's merit. One with none is never in a panel."""
 
-    def fit(self, data: Dataset, split: Split) -> Outcome:
+    def fit(self, data: Dataset, split: Split) -> Fit:
         scores = self.score(data, split)
         ranking = _best_first(scores, split.seed)[: max(1, np.count_nonzero(scores > 0))]
         shares = [self.predict(data.take(columns=ranking[:s]), split) for s in self.sizes]
-        return Outcome(None, scores[None, None], np.array(shares))
+        return Fit(None, scores[None, None], np.array(shares))
 
     def predict(self, panel: Dataset, split: Split) -> np.ndarray:
         """(test rows, classes) probabilities."""

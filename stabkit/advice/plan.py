@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from stabkit import limits, options
-from stabkit.errors import StabkitError
+from stabkit import options
+from stabkit._base import limits
+from stabkit._base.errors import StabkitError
 from stabkit.forest import IMPORTANCES
 from stabkit.learners import METHODS
 from stabkit.protocol import Protocol
-from stabkit.runner import check_sizes, check_splits
 from stabkit.study import choose_top, tolerances
 
 CONTROLS = ("fwer", "fdr")
@@ -58,8 +58,8 @@ class Plan:
             importances=tuple(dict.fromkeys([*wanted, "permutation", "expected"])),
             top=choose_top(given.get("top"), data.n_features),
             pilot=pilot,
-            splits=None if splits is None else check_splits(splits),
-            extra_sizes=tuple(check_sizes(given["trees"])) if "trees" in given else (),
+            splits=None if splits is None else options.parse("splits", splits),
+            extra_sizes=tuple(options.parse("trees", given["trees"])) if "trees" in given else (),
             rate=rate,
             control=options.choice("control", given.get("control", "fwer"), CONTROLS),
             tolerances=tolerances(given.get("tolerance")),

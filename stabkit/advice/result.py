@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from stabkit import __version__
+from stabkit._base.files import Output
 from stabkit.advice import wording
 from stabkit.advice.batches import label_by_batch
 from stabkit.advice.outlook import Outlook
 from stabkit.advice.plan import Plan
-from stabkit.files import Output
 from stabkit.protocol import Protocol
 
 FILES = ("advice.json", "features.csv", "forecast.csv", "signature.csv")

@@ -8,7 +8,7 @@ from scipy.linalg import orth
 from scipy.special import chdtrc
 from scipy.stats import rankdata
 
-from stabkit import matrix
+from stabkit._base import matrix
 from stabkit.dataset import Dataset
 from stabkit.resampling import MIXED, Design, shared_codes
 

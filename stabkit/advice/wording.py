@@ -5,9 +5,9 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from stabkit import __version__
+from stabkit._base.words import counted, listing, quoted, shown_names
 from stabkit.advice.signature import positive_class
 from stabkit.forest import IMPORTANCE_NAMES
-from stabkit.words import counted, listing, quoted, shown_names
 
 if TYPE_CHECKING:
     from stabkit.advice.result import Advice

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from stabkit.errors import StabkitError
-from stabkit.files import cache_folder, replacing
+from stabkit._base.errors import StabkitError
+from stabkit._base.files import cache_folder, replacing
 from stabkit.options import flag
 
 _TIMEOUTS = (4, 30)  # seconds to connect, and to wait for the next bytes

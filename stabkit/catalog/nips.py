@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from stabkit._base.errors import StabkitError
+from stabkit._base.files import cache_folder
 from stabkit.catalog.files import RemoteFile, Unavailable, find, locate, on_github
 from stabkit.dataset import Dataset
-from stabkit.errors import StabkitError
-from stabkit.files import cache_folder
 
 NAMES = ("arcene", "dexter", "dorothea", "gisette", "madelon")
 

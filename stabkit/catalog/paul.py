@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stabkit._base.words import spell
 from stabkit.catalog.files import RemoteFile, on_github
 from stabkit.dataset import Dataset
-from stabkit.words import spell
 
 
 def _microarray(stem: str, sha256: str) -> tuple[RemoteFile]:

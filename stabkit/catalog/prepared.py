@@ -8,8 +8,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from stabkit._base.files import cache_folder, replacing
 from stabkit.dataset import Dataset
-from stabkit.files import cache_folder, replacing
 
 _RECIPE_VERSION = 1  # raise it when a recipe's result changes
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from stabkit._base.files import write_text
 from stabkit.dataset import Dataset
-from stabkit.files import write_text
 from stabkit.options import whole_number
 
 _HTSEQ_SHARES = {"__no_feature": 0.08, "__ambiguous": 0.02, "__alignment_not_unique": 0.05}

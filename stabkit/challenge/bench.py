@@ -10,7 +10,10 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from stabkit import limits, options
+from stabkit import options
+from stabkit._base import limits
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import listing
 from stabkit.challenge import folds, paper
 from stabkit.challenge.folds import Fold
 from stabkit.challenge.inputs import with_indicators
@@ -22,9 +25,7 @@ from stabkit.challenge.presets import FEATURES, SMALL_FEATURES, Preset, usual_si
 from stabkit.challenge.selectors import ForestSelector, ScreenSelector, top_columns
 from stabkit.challenge.store import Arrays, Store
 from stabkit.dataset import Dataset
-from stabkit.errors import StabkitError
 from stabkit.forest import KERNEL_VERSION
-from stabkit.words import listing
 
 _BYTES_A_CELL = 32  # the selected columns, and the copies made in scaling them
 

@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from stabkit import options
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import counted, quoted
 from stabkit.dataset import Dataset
-from stabkit.errors import StabkitError
-from stabkit.words import counted, quoted
 
 _HOLDOUT_FOLDS = 3
 

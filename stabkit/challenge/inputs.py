@@ -10,9 +10,10 @@ from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from stabkit import matrix, options
+from stabkit import options
+from stabkit._base import matrix
+from stabkit._base.errors import StabkitError
 from stabkit.dataset import Dataset
-from stabkit.errors import StabkitError
 
 SCALES = ("each", "common")
 _ACCEPTED: dict[str, Any] = {

@@ -13,7 +13,8 @@ from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 import stabkit
-from stabkit import matrix, options
+from stabkit import options
+from stabkit._base import matrix
 from stabkit.challenge.inputs import TwoClassEstimator
 from stabkit.challenge.models.base import generator, whole_seed
 from stabkit.challenge.models.bayesian import BayesianNetClassifier

@@ -9,8 +9,8 @@ from stabkit.challenge.bench import Bench, Trial
 from stabkit.challenge.folds import Fold
 from stabkit.challenge.presets import FEATURES
 from stabkit.dataset import Dataset
-from stabkit.learners import Learner, Outcome, Split
-from stabkit.runner import run
+from stabkit.learners import Fit, Learner, Split
+from stabkit.protocol import run
 from stabkit.study import Study
 
 _SIZES = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
@@ -25,10 +25,10 @@ class _Model(Learner):
             members = int(bench.fit(Trial(model, features, bench.holdout)).sizes[-1])
             self.sizes = (*(size for size in _SIZES if size < members), members)
 
-    def fit(self, data: Dataset, split: Split) -> Outcome:
+    def fit(self, data: Dataset, split: Split) -> Fit:
         fit = self._bench.fit(Trial(self._model, self._features, Fold(split.train, split.test)))
         decisions = np.vstack([fit.staged[np.isin(fit.sizes, self.sizes[:-1])], fit.decisions])
-        return Outcome((decisions > 0).astype(int), None)
+        return Fit((decisions > 0).astype(int), None)
 
 
 class _Selector(Learner):
@@ -38,9 +38,9 @@ class _Selector(Learner):
         self._bench, self._features = bench, features
         self.importances = (features,)
 
-    def fit(self, data: Dataset, split: Split) -> Outcome:
+    def fit(self, data: Dataset, split: Split) -> Fit:
         selection = self._bench.select(self._features, Fold(split.train, split.test))
-        return Outcome(None, selection.scores[None, None])
+        return Fit(None, selection.scores[None, None])
 
 
 class _Coin(Learner):
@@ -48,9 +48,9 @@ class _Coin(Learner):
 
     sizes = tuple(range(1, 101))  # each is a fresh set of flips, so that their mean is steady
 
-    def fit(self, data: Dataset, split: Split) -> Outcome:
+    def fit(self, data: Dataset, split: Split) -> Fit:
         shape = len(self.sizes), len(split.test)
-        return Outcome(np.random.default_rng(split.seed).integers(2, size=shape), None)
+        return Fit(np.random.default_rng(split.seed).integers(2, size=shape), None)
 
 
 def prediction_stability(

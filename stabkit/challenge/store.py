@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from stabkit.engine.cache import Cache, digest
-from stabkit.files import cache_folder
+from stabkit._base.cache import Cache, digest
+from stabkit._base.files import cache_folder
 
 VERSION = 1  # raise it whenever the same settings and seed would give another result
 

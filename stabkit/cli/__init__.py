@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from stabkit import __version__
-from stabkit.errors import StabkitError
+from stabkit._base.errors import StabkitError
 
 COMMANDS = {
     "inspect": "show what is read from a file, before anything is fitted",

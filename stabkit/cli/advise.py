@@ -5,10 +5,10 @@ import sys
 import textwrap
 from pathlib import Path
 
+from stabkit._base.files import Output
 from stabkit.advice import advise
 from stabkit.advice.result import FILES
 from stabkit.cli import settings, source
-from stabkit.files import Output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from stabkit import files
+from stabkit._base import files
 from stabkit.challenge import Bench, optimism, study
 from stabkit.challenge.models.base import nets_installed
 from stabkit.challenge.presets import EFFORTS, FEATURES, MODELS, NEED_NETS

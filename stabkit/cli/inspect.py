@@ -4,8 +4,8 @@ import json
 import sys
 from argparse import ArgumentParser, Namespace
 
+from stabkit._base.words import counted, listing
 from stabkit.cli import source
-from stabkit.words import counted, listing
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -4,9 +4,10 @@ import argparse
 import sys
 from pathlib import Path
 
+from stabkit._base.files import Output
 from stabkit.cli import settings, source
-from stabkit.files import Output
-from stabkit.runner import KEEP, run
+from stabkit.options import OPTIONS
+from stabkit.protocol import run
 from stabkit.study import FILE_NAME, MEASURES, check_top
 
 
@@ -30,7 +31,7 @@ def execute(arguments: argparse.Namespace) -> None:
     top = check_top(chosen.pop("top", 25), data.n_features)
     for note in data.notes:
         print(f"note: {note}", file=sys.stderr)
-    study = run(data, keep=max(KEEP, top), **chosen)
+    study = run(data, keep=max(OPTIONS["keep"].default, top), **chosen)
     curves = study.curves(top, arguments.short)
     if out:
         out.write(dict(zip(names, (curves, study.features(top), study.save), strict=True)))

@@ -10,8 +10,7 @@ import pandas as pd
 from stabkit.catalog.synthetic import planted
 from stabkit.dataset import Dataset
 from stabkit.forest import IMPORTANCES
-from stabkit.protocol import Protocol
-from stabkit.runner import run
+from stabkit.protocol import Protocol, run
 from stabkit.study import Study
 
 ORDINARY, EXPECTED = ("permutation", "gini"), ("expected", "expected-oob")

@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from stabkit import catalog
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import quoted, spell, suggestion
 from stabkit.dataset import Dataset
-from stabkit.errors import StabkitError
 from stabkit.io import counts as counting
 from stabkit.io import refinement, remarks
 from stabkit.io.request import Request
-from stabkit.words import quoted, spell, suggestion
 
 __all__ = ["open_data", "read"]
 

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import MISSING, counted, fold, listing
 from stabkit.dataset import Dataset
-from stabkit.errors import StabkitError
 from stabkit.io import formats
 from stabkit.io.orientation import SYMBOL_NAME
 from stabkit.io.request import Request
 from stabkit.tabular.table import Table
-from stabkit.words import MISSING, counted, fold, listing
 
 _ENSEMBL_VERSION = re.compile(r"(?<=^ENS)([A-Z]*\d+)\.\d+")
 _ID_COLUMNS = 4  # IDs come early; the later columns of a platform file are long descriptions

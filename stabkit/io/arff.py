@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stabkit import limits
-from stabkit.errors import StabkitError
+from stabkit._base import limits
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import counted, fold, number, quoted
 from stabkit.io import delimited, records
 from stabkit.io.numerals import Numerals
 from stabkit.io.request import Request
@@ -17,7 +18,6 @@ from stabkit.io.rows import Record, to_floats
 from stabkit.io.streams import File, Line
 from stabkit.tabular.cells import Vocabulary
 from stabkit.tabular.table import Table
-from stabkit.words import counted, fold, number, quoted
 
 SIGNATURE = re.compile(r"^\s*@(relation|attribute)\s", re.I | re.M)
 

@@ -6,13 +6,8 @@ from functools import partial
 import numpy as np
 
 from stabkit import labels
-from stabkit.dataset import Dataset
-from stabkit.errors import StabkitError
-from stabkit.io import orientation, selection, sheets
-from stabkit.io.request import Request
-from stabkit.tabular import features
-from stabkit.tabular.table import Table, text_array
-from stabkit.words import (
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import (
     MISSING,
     MISSING_AMONG_NUMBERS,
     counted,
@@ -24,6 +19,11 @@ from stabkit.words import (
     quoted,
     suggestion,
 )
+from stabkit.dataset import Dataset
+from stabkit.io import orientation, selection, sheets
+from stabkit.io.request import Request
+from stabkit.tabular import features
+from stabkit.tabular.table import Table, text_array
 
 _STAND_IN_NAMES = ("1", "2", "class", "label")  # of bare lists of classes, which any name fits
 _LIKELY_CLASSES = range(2, 11)

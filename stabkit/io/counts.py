@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from stabkit import limits, matrix
+from stabkit._base import limits, matrix
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import counted, listing, quoted
 from stabkit.dataset import Dataset
-from stabkit.errors import StabkitError
-from stabkit.words import counted, listing, quoted
 
 _SUMMARY = re.compile(
     r"(X?__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"  # htseq-count

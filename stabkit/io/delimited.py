@@ -8,14 +8,14 @@ from contextlib import suppress
 from itertools import chain, islice
 from statistics import median_high
 
-from stabkit import limits
-from stabkit.errors import StabkitError
+from stabkit._base import limits
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import number
 from stabkit.io import numerals, records
 from stabkit.io.request import Request
 from stabkit.io.rows import Cells, Row, Uncut
 from stabkit.io.streams import File, Line
 from stabkit.tabular.table import Table
-from stabkit.words import number
 
 SPACES = "  "  # any run of them, as in aligned columns; a single " " can enclose an empty cell
 _COMMENTS = ("#", "!", "^")

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from stabkit import limits, matrix
-from stabkit.errors import StabkitError
+from stabkit._base import limits, matrix
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import spell
 from stabkit.io import arff, delimited, gct, geo, svmlight, workbook
 from stabkit.io.request import Request
 from stabkit.io.streams import File
 from stabkit.tabular.cells import Vocabulary
 from stabkit.tabular.frames import as_table, is_default
 from stabkit.tabular.table import Table, text_array
-from stabkit.words import spell
 
 _TEXT_FORMATS = (
     (geo, "columns", ()),

@@ -5,12 +5,12 @@ from itertools import chain
 
 import pandas as pd
 
-from stabkit.errors import StabkitError
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import counted, listing, quoted
 from stabkit.io import delimited, numerals, records
 from stabkit.io.request import Request
 from stabkit.io.streams import File
 from stabkit.tabular.table import Table
-from stabkit.words import counted, listing, quoted
 
 SIGNATURE = re.compile(r'\A\s*"?#1\.[23]"?[\s,;"]*$', re.M)
 CLS_SIGNATURE = re.compile(r"\s*(\d+\s+\d+\s+1\s+#|#numeric)", re.I)

@@ -8,12 +8,12 @@ from itertools import chain
 
 import numpy as np
 
-from stabkit.errors import StabkitError
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import counted, fold, listing
 from stabkit.io import delimited, numerals, records
 from stabkit.io.request import Request
 from stabkit.io.streams import File, Line
 from stabkit.tabular.table import Table, text_array
-from stabkit.words import counted, fold, listing
 
 SIGNATURE = re.compile(r'^"?!(series|sample)_', re.I | re.M)
 _BEGIN, _END = "!series_matrix_table_begin", "!series_matrix_table_end"

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stabkit.errors import StabkitError
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import counted, fold, number, quoted
 from stabkit.io.rows import Record
 from stabkit.tabular.identifiers import is_id_name
-from stabkit.words import counted, fold, number, quoted
 
 _NARROW = 4  # in so few columns, a title has nearly as many cells as a header
 _LOOKED_AT = 2000  # cells at each end of a row; enough to tell names from values

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stabkit.words import fold
+from stabkit._base.words import fold
 
 _ALIGNMENT = re.compile(
     r"([._]?(aligned|sortedbycoord|sorted|sort|out|dedup|markdup|htseq|counts?))*"

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from stabkit.errors import StabkitError
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import find_name, fold, listing, quoted, suggestion
 from stabkit.io.request import Request
 from stabkit.tabular import identifiers
 from stabkit.tabular.table import Table, text_array
-from stabkit.words import find_name, fold, listing, quoted, suggestion
 
 SYMBOL_NAME = re.compile(
     r"((hgnc|hugo|mgi|gene|external)[ _.]?)*symbols?|(external_)?gene[ _.]?name"

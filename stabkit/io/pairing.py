@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stabkit.errors import StabkitError
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import find_name, fold, listing, number, quoted
 from stabkit.io import matching, orientation
 from stabkit.io.request import Request
 from stabkit.tabular import identifiers
 from stabkit.tabular.table import Table
-from stabkit.words import find_name, fold, listing, number, quoted
 
 HEADER = -1
 

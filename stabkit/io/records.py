@@ -5,14 +5,14 @@ from itertools import chain
 
 import numpy as np
 
-from stabkit import limits
-from stabkit.errors import StabkitError
+from stabkit._base import limits
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import counted, fold, listing
 from stabkit.io import header
 from stabkit.io.numerals import Numerals
 from stabkit.io.rows import Cells, Record, Row, to_floats
 from stabkit.tabular.cells import Vocabulary
 from stabkit.tabular.table import Table
-from stabkit.words import counted, fold, listing
 
 _HEAD_ROWS, _HEAD_WIDE_ROWS, _WIDE = 200, 12, 500
 _BLOCK_CELLS = 1 << 16

@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from stabkit import matrix
+from stabkit._base import matrix
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import find_name, listing, quoted, suggestion
 from stabkit.dataset import Dataset
-from stabkit.errors import StabkitError
 from stabkit.io import counts, selection
 from stabkit.io.request import Request
 from stabkit.tabular import features
 from stabkit.tabular.table import Table, text_array
-from stabkit.words import find_name, listing, quoted, suggestion
 
 _FILE_ONLY = ("label", "labels", "id", "orientation", "decimal", "missing", "worksheet")
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from stabkit import matrix
+from stabkit._base import matrix
+from stabkit._base.words import counted, fold, is_date, listing, number, quoted
 from stabkit.dataset import Dataset
-from stabkit.words import counted, fold, is_date, listing, number, quoted
 
 _EVENT_NAME = re.compile(
     r"(^|[^a-z])(os|dfs|pfs|rfs|dss|efs|dmfs|pfi|event|death|dead|died|vital)($|[^a-z])"

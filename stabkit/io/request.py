@@ -3,9 +3,9 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-from stabkit.errors import StabkitError
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import quoted, spell, suggestion
 from stabkit.options import choice, items
-from stabkit.words import quoted, spell, suggestion
 
 _LISTS = ("drop", "categorical", "missing", "classes", "where", "include", "aside")
 _SOURCES = ("labels", "annotation")

@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from stabkit.errors import StabkitError
-from stabkit.io.request import Request
-from stabkit.words import (
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import (
     MISSING,
     counted,
     fold,
@@ -19,6 +18,7 @@ from stabkit.words import (
     quoted,
     suggestion,
 )
+from stabkit.io.request import Request
 
 _CONDITION = re.compile(r"(.+?)(!=|<=|>=|==|=|<|>)(.*)", re.S)
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}

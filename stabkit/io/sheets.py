@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from stabkit.errors import StabkitError
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import counted, find_name, fold, listing, quoted
 from stabkit.io import formats, matching, orientation
 from stabkit.io.pairing import HEADER, Match, pair
 from stabkit.io.request import Request
 from stabkit.tabular import identifiers
 from stabkit.tabular.table import Table, text_array
-from stabkit.words import counted, find_name, fold, listing, quoted
 
 
 def attach(table: Table, request: Request) -> Table:

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
-from stabkit.errors import StabkitError
-from stabkit.words import listing
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import listing
 
 Line = tuple[int, str]
 

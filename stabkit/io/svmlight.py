@@ -4,13 +4,13 @@ import io
 import re
 from collections.abc import Iterable
 
-from stabkit import limits
-from stabkit.errors import StabkitError
+from stabkit._base import limits
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import quoted
 from stabkit.io.request import Request
 from stabkit.io.streams import File, Line
 from stabkit.tabular.cells import Vocabulary
 from stabkit.tabular.table import Table, text_array
-from stabkit.words import quoted
 
 SIGNATURE = re.compile(
     r"\A(\s*(#.*|[+-]?[\d.]+[ \t]*)\n)*\s*[+-]?[\d.,]+([ \t]+qid:\d+)?[ \t]+\d+:[-+.\deE]+(\s|$)"

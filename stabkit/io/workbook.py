@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from zipfile import ZipFile
 
-from stabkit import limits
-from stabkit.errors import StabkitError
+from stabkit._base import limits
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import find_name, fold, listing, quoted, spell, suggestion
 from stabkit.io import numerals, records
 from stabkit.io.request import Request
 from stabkit.io.streams import File
 from stabkit.tabular.table import Table
-from stabkit.words import find_name, fold, listing, quoted, spell, suggestion
 
 Rows = list[tuple[int, list[Any]]]
 

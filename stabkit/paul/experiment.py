@@ -5,17 +5,17 @@ from typing import Any
 
 import pandas as pd
 
-from stabkit import options, runner
+from stabkit import options
 from stabkit.dataset import Dataset
 from stabkit.learners import METHODS
-from stabkit.references import references as references_of
+from stabkit.protocol import references as references_of
 
 _TOPS = (5, 10, 25, 50, 100)
 
 
 def sizes(methods: Any, trees: Any, most_bagged: Any = None) -> dict[str, list[int]]:
     """Each method's T grid. Bagging scans every feature at every node, so it may stop early."""
-    grid = runner.check_sizes(trees)
+    grid = options.parse("trees", trees)
     cap = options.whole_number("most_bagged", most_bagged or grid[-1], least=grid[0])
     return {
         method: [size for size in grid if size <= cap or not method.startswith("bagging")]

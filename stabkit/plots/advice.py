@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
+from stabkit._base.words import shown_names
 from stabkit.forest import IMPORTANCE_NAMES
 from stabkit.plots import style
-from stabkit.words import shown_names
 
 _MOST_TREES_SHOWN = 100_000
 _SELECTORS = {

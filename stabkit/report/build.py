@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from stabkit import files
+from stabkit._base import files
 from stabkit.report import execute, layout, manifest, site
 from stabkit.report.plan import FRONT, Plan
 

@@ -9,8 +9,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from stabkit import files
-from stabkit.errors import StabkitError
+from stabkit._base import files
+from stabkit._base.errors import StabkitError
 from stabkit.report import BUILDING, RECORD, notebooks
 from stabkit.report.plan import Chapter
 

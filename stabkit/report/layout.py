@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from stabkit import files
+from stabkit._base import files
 from stabkit.report.execute import Record, Run
 from stabkit.report.plan import FRONT, Chapter
 

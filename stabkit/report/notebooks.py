@@ -4,7 +4,7 @@ import ast
 from pathlib import Path
 from typing import Any
 
-from stabkit import files
+from stabkit._base import files
 
 _PACKAGE = Path(__file__).parent.parent
 

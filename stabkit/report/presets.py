@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from stabkit import catalog, markup, options, paul
-from stabkit.errors import StabkitError
+from stabkit._base.errors import StabkitError
 from stabkit.plots import style
 from stabkit.report import contents, notebooks
 from stabkit.report.plan import FRONT, Chapter, Plan

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stabkit.words import MISSING, MISSING_AMONG_NUMBERS, fold, number, spell
+from stabkit._base.words import MISSING, MISSING_AMONG_NUMBERS, fold, number, spell
 
 _QUIET_NAN = np.uint64(0x7FF8_0000_0000_0000)
 _INDEX_BITS = np.uint64(0xFFFF_FFFF)

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from stabkit import matrix
-from stabkit.errors import StabkitError
-from stabkit.tabular.table import Table
-from stabkit.words import (
+from stabkit._base import matrix
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import (
     MISSING,
     MISSING_AMONG_NUMBERS,
     counted,
@@ -24,6 +23,7 @@ from stabkit.words import (
     quoted,
     spell,
 )
+from stabkit.tabular.table import Table
 
 _FEW_LEVELS = 8
 _DECIMAL = re.compile(r"\s*[+-]?\d[\d.,]*[.,]\d+\s*")

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stabkit import matrix
-from stabkit.errors import StabkitError, warn
+from stabkit._base import matrix
+from stabkit._base.errors import StabkitError, warn
+from stabkit._base.words import Note, listing, spell
 from stabkit.tabular import features
 from stabkit.tabular.identifiers import id_columns
 from stabkit.tabular.table import Table
-from stabkit.words import listing, spell
 
 
 def as_table(X: Any) -> Any:
@@ -70,7 +70,7 @@ def aligned(
         f"{'to_numpy()' if values.ndim == 1 else 'set_axis(X.index)'}; to pair by index, {fix}."
     )
     warn(note)
-    return values, (note,)
+    return values, (Note(note, "warning"),)
 
 
 def sample_index(X: Any, *others: Any) -> pd.Index:

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
+from stabkit._base.words import MISSING, fold, is_date, is_dressed_number
 from stabkit.tabular.table import Table
-from stabkit.words import MISSING, fold, is_date, is_dressed_number
 
 _UNNAMED = re.compile(r"|unnamed: \d+(\.\d+)?|\.\.\.\d+|index|level_0|row[ _.]?(names?|numbers?)?")
 _ID_NAME = re.compile(

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stabkit import limits, matrix
+from stabkit._base import limits, matrix
+from stabkit._base.words import number, quoted, spell
 from stabkit.tabular.cells import Vocabulary
-from stabkit.words import number, quoted, spell
 
 
 @dataclass(frozen=True, eq=False)

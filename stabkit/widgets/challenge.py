@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import pandas as pd
 from matplotlib.figure import Figure
 
-from stabkit.errors import StabkitError
+from stabkit._base.errors import StabkitError
 from stabkit.plots.challenge_tables import readable
 from stabkit.widgets.panel import Panel, Part
 

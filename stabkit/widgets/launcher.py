@@ -8,8 +8,8 @@ import ipywidgets
 
 import stabkit
 from stabkit import catalog, io
+from stabkit._base.errors import StabkitError
 from stabkit.dataset import Dataset
-from stabkit.errors import StabkitError
 from stabkit.learners import METHODS
 from stabkit.paul import views
 from stabkit.plots import style

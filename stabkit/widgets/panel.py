@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from stabkit import markup
-from stabkit.errors import StabkitError
+from stabkit._base.errors import StabkitError
 from stabkit.plots import style
 
 Part: TypeAlias = Figure | pd.DataFrame | str

@@ -51,7 +51,7 @@ def test_a_worker_killed_mid_run_changes_nothing(client, tmp_path):
 
 
 def test_an_address_where_nothing_answers_is_named(monkeypatch):
-    monkeypatch.setattr("stabkit.engine.cluster._CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("stabkit.engine._CONNECT_SECONDS", 0.5)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         with pytest.raises(StabkitError, match="no Dask scheduler answers at 'tcp://127"):

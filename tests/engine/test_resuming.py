@@ -10,7 +10,7 @@ import pytest
 
 import stabkit
 from stabkit.catalog.synthetic import planted
-from stabkit.learners.trees import TreeLearner
+from stabkit.learners import TreeLearner
 
 DATA = planted(30, 100)
 
@@ -59,7 +59,7 @@ def test_other_data_or_settings_do_not_reuse_them(fits, change):
 
 def test_another_kernel_version_does_not_reuse_them(fits, monkeypatch):
     run()
-    monkeypatch.setattr("stabkit.learners.trees.KERNEL_VERSION", -1)
+    monkeypatch.setattr("stabkit.learners.KERNEL_VERSION", -1)
     run()
     assert len(fits) == 16
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import stabkit
-from stabkit import matrix
+from stabkit._base import matrix
 
 
 @pytest.fixture

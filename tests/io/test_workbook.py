@@ -8,7 +8,7 @@ import pytest
 from openpyxl import load_workbook
 
 from stabkit import catalog, read
-from stabkit.files import cache_folder
+from stabkit._base.files import cache_folder
 
 DOWNLOADS = cache_folder()  # before any test swaps it for a scratch one
 

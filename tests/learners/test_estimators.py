@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 import stabkit
 from stabkit import Dataset, StabkitError
 from stabkit.catalog.synthetic import planted
-from stabkit.learners.estimators import estimator_key
+from stabkit.estimators import estimator_key
 
 DATA = planted(60, 40, 3, 2.5)
 

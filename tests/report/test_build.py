@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from stabkit import StabkitError, files
+from stabkit import StabkitError
+from stabkit._base import files
 from stabkit.report import execute, notebooks
 from stabkit.report.build import build
 from stabkit.report.plan import Chapter, Plan

@@ -21,7 +21,7 @@ def test_every_released_format_opens_whole(path):
 
 
 def test_the_current_format_has_a_stored_sample():
-    assert (STORED / f"study-v{stabkit.study.storage.FORMAT_VERSION}.npz").is_file()
+    assert (STORED / f"study-v{stabkit.storage.FORMAT_VERSION}.npz").is_file()
 
 
 @pytest.fixture

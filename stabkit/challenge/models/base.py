@@ -13,8 +13,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from stabkit import options
+from stabkit._base.errors import StabkitError
 from stabkit.challenge.inputs import Scaler, TwoClassEstimator
-from stabkit.errors import StabkitError
 
 
 class TwoClassModel(ClassifierMixin, TwoClassEstimator, ABC):

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from stabkit import limits
-from stabkit.errors import StabkitError
+from stabkit._base import limits
+from stabkit._base.errors import StabkitError
 
 Matrix = Any  # a 2-D float array or a scipy CSR matrix, which share no type
 

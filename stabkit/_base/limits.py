@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
-from stabkit.errors import StabkitError
+from stabkit._base.errors import StabkitError
 
 MAX_CELLS = 4_000_000_000  # stored values; eight times a 1,000 x 500,000 methylation study
 MAX_FEATURES = 50_000_000  # a sparse matrix stores few values, but every feature has a score
+# Far past any use, so that a slip of the finger is refused and does not run for days.
 MAX_TREES = 1_000_000
 MAX_SPLITS = 100_000
+MAX_SIZES = 1_000
+MAX_JOBS = 4_096
 
 _TRIVIAL_BYTES = 1 << 20
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")

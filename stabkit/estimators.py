@@ -1,6 +1,10 @@
-"""A user's scikit-learn classifier, lasso, selector or pipeline, as a learner."""
+"""A user's scikit-learn estimator as a learner, or their transformer in front of one."""
 
+import pkgutil
+import runpy
 import sys
+import sysconfig
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -10,11 +14,12 @@ import numpy as np
 from sklearn.base import clone, is_regressor
 from sklearn.pipeline import Pipeline
 
-from stabkit import matrix
+from stabkit._base import matrix
+from stabkit._base.cache import digest
+from stabkit._base.errors import StabkitError
 from stabkit.dataset import Dataset
-from stabkit.engine.cache import digest
-from stabkit.errors import StabkitError
-from stabkit.learners import Learner, Outcome, Split
+from stabkit.learners import Fit, Learner, Split
+from stabkit.options import Estimator
 
 
 class EstimatorLearner(Learner):
@@ -22,13 +27,13 @@ class EstimatorLearner(Learner):
 
     importances = ("own",)
 
-    def __init__(self, name: str, estimator: Any, sizes: Sequence[int]) -> None:
+    def __init__(self, name: str, estimator: Estimator, sizes: Sequence[int]) -> None:
         self.name, self.estimator = name, estimator
         self._size_parameters = _parameters_named(estimator, "n_estimators")[-1:]
         self.sizes = tuple(sizes) if self._size_parameters else (1,)
         self.key = (key := estimator_key(estimator)) and digest(key, self.sizes)
 
-    def fit(self, data: Dataset, split: Split) -> Outcome:
+    def fit(self, data: Dataset, split: Split) -> Fit:
         predictions, scores = [], []
         regression = is_regressor(self.estimator)
         if regression and len(data.classes) > 2:
@@ -36,7 +41,7 @@ class EstimatorLearner(Learner):
         for size in self.sizes:
             model = seeded(self.estimator, split.seed)
             model.set_params(**dict.fromkeys(self._size_parameters, size))
-            with blaming(self.name):
+            with one_line_errors(self.name):
                 model.fit(data.X[split.train], split.codes[split.train])
                 if hasattr(model, "predict"):
                     predicted = model.predict(data.X[split.test]) if len(split.test) else []
@@ -45,29 +50,100 @@ class EstimatorLearner(Learner):
                 scores.append(np.nan_to_num(found))
         if not predictions and not scores:
             raise StabkitError(f"{self.name} neither predicts nor selects features")
-        return Outcome(
+        return Fit(
             np.array(predictions, int) if predictions else None,
             np.array([scores], float) if scores else None,
+            sizes=self.sizes,
+            seed=split.seed,
         )
 
 
-def seeded(estimator: Any, seed: int) -> Any:
+class Preprocessed(Learner):
+    """Scores stay with the original columns, and one that the transformer drops scores 0."""
+
+    def __init__(self, learner: Learner, transformer: Estimator) -> None:
+        self.learner, self.transformer = learner, transformer
+        self.sizes, self.importances = learner.sizes, learner.importances
+        key = estimator_key(transformer)
+        self.key = key and learner.key and digest(key, learner.key)
+
+    def fit(self, data: Dataset, split: Split) -> Fit:
+        transformed, columns = transform(self.transformer, data, split)
+        fit = self.learner.fit(transformed, split)
+        return fit._replace(
+            scores=_widen(fit.scores, columns, data.n_features),
+            variances=_widen(fit.variances, columns, data.n_features),
+        )
+
+    def working_bytes(self, data: Dataset, jobs: int) -> int:
+        copies = 3 * 8 * data.X.size  # the training rows, the input and the output, as float64
+        return jobs * (copies + self.learner.working_bytes(data, 1))
+
+
+def transform(transformer: Estimator, data: Dataset, split: Split) -> tuple[Dataset, np.ndarray]:
+    """The data after a transformer fitted on the training rows, and each feature's old column."""
+    with one_line_errors("preprocess"):
+        fitted = seeded(transformer, split.seed)
+        fitted.fit(data.X[split.train], split.codes[split.train])
+        X = fitted.transform(data.X.copy())
+    X = matrix.as_matrix(X if matrix.is_sparse(X) else np.asarray(X))
+    columns = source_columns(fitted, data.n_features, X.shape[1])
+    if columns is None or not len(columns):
+        raise StabkitError(
+            "preprocess must keep some of the features, each as one column: "
+            "after a step such as PCA, no importance belongs to a feature of yours"
+        )
+    if cell := matrix.first_infinity(X):
+        name = data.feature_names[columns[cell[1]]]
+        raise StabkitError(f"preprocess made the feature {name!r} infinite")
+    return data.take(columns=columns).replace(X=X), columns
+
+
+def find_transformer(given: Estimator | str) -> Estimator:
+    """A transformer, given as itself or by name: `module:name` or `file.py:name`."""
+    found: Any = given
+    with one_line_errors("preprocess"):
+        if isinstance(given, str):
+            home, _, name = given.rpartition(":")
+            try:
+                in_file = home.endswith(".py")
+                found = runpy.run_path(home)[name] if in_file else pkgutil.resolve_name(given)
+            except (ImportError, AttributeError, KeyError, OSError, ValueError) as error:
+                if _users_line(error):
+                    raise
+                raise StabkitError(
+                    f"preprocess {given!r} was not found ({error}); "
+                    "give module:name or file.py:name"
+                ) from error
+        found = found() if isinstance(found, type) else found
+    if not (isinstance(found, Estimator) and hasattr(found, "transform")):
+        raise StabkitError(f"preprocess must be a scikit-learn transformer, not {given!r}")
+    return found
+
+
+def seeded(estimator: Estimator, seed: int) -> Any:
     """An unfitted copy, all of whose randomness comes from `seed`."""
     seeds = dict.fromkeys(_parameters_named(estimator, "random_state"), seed)
     return clone(estimator).set_params(**seeds)
 
 
 @contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Report an estimator's complaint about the data as one line that names it."""
+def one_line_errors(name: str) -> Iterator[None]:
+    """Report an estimator's failure as one line that names it, and the user's own code if any."""
     try:
         yield
-    except (ValueError, TypeError) as error:
+    except (StabkitError, MemoryError):
+        raise
+    except Exception as error:
         reason = str(error).strip().partition("\n")[0]
+        if line := _users_line(error):
+            raise StabkitError(
+                f"{name} failed at {line}: {type(error).__name__}: {reason}"
+            ) from error
         raise StabkitError(f"{name} failed: {reason}") from error
 
 
-def estimator_key(estimator: Any) -> str | None:
+def estimator_key(estimator: Estimator) -> str | None:
     """A cache key, or None if the estimator holds code that can change with no new version."""
     versions = set()
     for part in _parts(estimator):
@@ -91,9 +167,9 @@ def source_columns(transformer: Any, n_in: int, n_out: int) -> np.ndarray | None
         return columns if columns is not None and len(columns) == n_out else None
     if not hasattr(transformer, "get_feature_names_out"):
         return np.arange(n_in) if n_in == n_out else None
-    place = {f"x{column}": column for column in range(n_in)}
-    names = [str(name).rpartition("__")[2] for name in transformer.get_feature_names_out([*place])]
-    return np.array([place[name] for name in names], int) if set(names) <= set(place) else None
+    inputs = {f"x{column}": column for column in range(n_in)}
+    names = [str(name).rpartition("__")[2] for name in transformer.get_feature_names_out([*inputs])]
+    return np.array([inputs[name] for name in names], int) if set(names) <= set(inputs) else None
 
 
 def _parts(value: Any) -> Iterator[Any]:
@@ -105,7 +181,7 @@ def _parts(value: Any) -> Iterator[Any]:
             yield from _parts(item)
 
 
-def _parameters_named(estimator: Any, name: str) -> list[str]:
+def _parameters_named(estimator: Estimator, name: str) -> list[str]:
     return [key for key in estimator.get_params() if key.rpartition("__")[2] == name]
 
 
@@ -154,3 +230,21 @@ def _selector_scores(selector: Any, n_features: int) -> np.ndarray:
             merit if (merit > 0).all() else np.unique(merit, return_inverse=True)[1] + 1
         )
     return scores
+
+
+def _users_line(error: Exception) -> str | None:
+    """The last place in the traceback that is neither ours nor an installed library's."""
+    if isinstance(error, SyntaxError):
+        return f"{error.filename}, line {error.lineno}"
+    others = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), "<frozen", __file__)
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if not frame.filename.startswith(others)]
+    return f"{theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else None
+
+
+def _widen(values: np.ndarray | None, columns: np.ndarray, n_features: int) -> np.ndarray | None:
+    if values is None:
+        return None
+    wide = np.zeros((*values.shape[:-1], n_features))
+    wide[..., columns] = values
+    return wide

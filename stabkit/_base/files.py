@@ -15,7 +15,7 @@ from typing import TypeAlias
 import pandas as pd
 from platformdirs import user_cache_path
 
-from stabkit.errors import StabkitError
+from stabkit._base.errors import StabkitError
 
 RECORD = ".stabkit-files.json"  # in an output folder: the sha256 of each file as we wrote it
 MANIFEST = "manifest.json"  # a report's account of itself, which lists its files likewise

@@ -2,22 +2,21 @@
 
 import hashlib
 import io
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from stabkit.files import replacing
+from stabkit._base.errors import warn
+from stabkit._base.files import replacing
 
 
-def digest(*parts: Any) -> str:
+def digest(*parts: object) -> str:
     """A hash of arrays of whole numbers, and of values that their `repr` describes in full."""
     hashed = hashlib.sha256()
     for part in parts:
-        whole = isinstance(part, np.ndarray)
-        content = part.astype("<i8").tobytes() if whole else repr(part).encode()
+        is_array = isinstance(part, np.ndarray)
+        content = np.asarray(part, "<i8").tobytes() if is_array else repr(part).encode()
         hashed.update(len(content).to_bytes(8, "little") + content)
     return hashed.hexdigest()
 
@@ -55,7 +54,7 @@ class Cache:
         except OSError as error:
             self._writable = False
             message = f"no more splits are cached in {self._folder}: {error.strerror}"
-            warnings.warn(f"{message}; free some space or set STABKIT_CACHE", stacklevel=2)
+            warn(f"{message}; free some space or set STABKIT_CACHE")
 
     def _path(self, key: str) -> Path:
         return self._folder / key[:2] / key[2:]

@@ -1,0 +1,239 @@
+"""The one loop: any tasks on a data set, cached, on threads, on processes or on a Dask cluster."""
+
+import os
+import typing
+import warnings
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Generic, Self, TypeVar
+
+import numpy as np
+from joblib import Parallel, cpu_count, delayed
+
+from stabkit import __version__, options
+from stabkit._base import limits
+from stabkit._base.cache import Cache, digest
+from stabkit._base.errors import StabkitError, warn
+from stabkit._base.files import cache_folder
+from stabkit.dataset import Dataset
+from stabkit.learners import SUMMARY_VERSION, Learner, Summary, summarise
+from stabkit.options import Flag, Progress, Scheduler, Whole
+from stabkit.resampling import Split
+
+if TYPE_CHECKING:
+    from distributed import Future
+
+_CONNECT_SECONDS = 10  # a third of Dask's own wait, since a wrong address is the usual cause
+_Finished = tuple[int, Sequence[np.ndarray]]  # a task's number and its result
+_Stream = Generator[_Finished, None, None]
+_Content = TypeVar("_Content")
+
+
+class Task(typing.Protocol):
+    """One piece of work. It must be picklable, to reach another process."""
+
+    @property
+    def key(self) -> str | None:
+        """A `digest` of all that the result depends on, the data too. None is never cached."""
+
+    def __call__(self, data: Dataset) -> Sequence[np.ndarray]: ...
+
+
+class Engine:
+    """Where and how work runs. Nothing here changes a result. Use it in a `with` block.
+
+    Args:
+        jobs: How many tasks run at once. None or -1 means one for each core.
+        cache: Whether finished tasks are read from the cache folder and written to it.
+        scheduler: The address of a Dask scheduler, or a `distributed.Client`.
+        progress: Whether to draw a bar, or a function of tasks done and their total. The default
+            draws a bar on a terminal.
+        processes: Use processes, for work that holds Python's global lock. Our trees do not.
+    """
+
+    def __init__(
+        self,
+        jobs: Whole | None = None,
+        cache: Flag = True,
+        scheduler: Scheduler | None = None,
+        progress: Progress = None,
+        processes: bool = False,
+    ) -> None:
+        count = options.parse("jobs", jobs)
+        self.jobs: int = cpu_count() if count == -1 else count
+        self._cache = Cache(cache_folder() / "splits") if options.flag("cache", cache) else None
+        self._cluster = _Cluster(scheduler) if scheduler else None
+        self._progress = os.isatty(2) if progress is None else progress
+        self._backend = "loky" if processes else "threading"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._cluster:
+            self._cluster.close()
+
+    def map(self, data: Dataset, tasks: Sequence[Task], title: str) -> list[list[np.ndarray]]:
+        """The arrays that each task returns, in order. Each is cached as soon as it is finished."""
+        done: dict[int, list[np.ndarray]] = {}
+        for number, task in enumerate(tasks):
+            if self._cache and task.key and (cached := self._cache.get(task.key)):
+                done[number] = cached
+        left = [(number, task) for number, task in enumerate(tasks) if number not in done]
+        reporter = self._reporter(title, len(done), len(tasks))
+        with reporter as report, closing(self._start(data, left)) as finished:
+            for number, arrays in finished:
+                done[number] = [np.asarray(array) for array in arrays]
+                if self._cache and (key := tasks[number].key):
+                    self._cache.put(key, done[number])
+                report(len(done), len(tasks))
+        return [done[number] for number in range(len(tasks))]
+
+    def fit(
+        self,
+        data: Dataset,
+        learner: Learner,
+        splits: Sequence[Split],
+        keep: int = options.OPTIONS["keep"].default,
+        title: str = "fits",
+    ) -> list[Summary]:
+        """Fit a learner on each split, and return what is kept of each fit.
+
+        Args:
+            data: The data that the splits were drawn for.
+            learner: What to fit.
+            splits: The rows to train and test on.
+            keep: How many of the best features each ranking keeps.
+            title: The name on the progress bar.
+        """
+        return self.fit_each(data, {title: learner}, splits, keep)[title]
+
+    def fit_each(
+        self, data: Dataset, learners: Mapping[str, Learner], splits: Sequence[Split], keep: int
+    ) -> dict[str, list[Summary]]:
+        """`fit` for several learners at once."""
+        self.require_memory(data, learners, len(splits), keep)
+        tasks = []
+        for learner in learners.values():
+            for split in splits:
+                key = learner.key if self._cache else None
+                key = key and digest(SUMMARY_VERSION, data.fingerprint, key, keep, *split)
+                tasks.append(_Fitting(learner, split, keep, key))
+        results = iter(self.map(data, tasks, ", ".join(learners)))
+        return {name: [Summary(*next(results)) for _ in splits] for name in learners}
+
+    def require_memory(
+        self, data: Dataset, learners: Mapping[str, Learner], n_splits: int, keep: int
+    ) -> None:
+        """Refuse at once a run that this machine cannot hold."""
+        kept = sum(  # a `Summary` of 4-byte numbers, and its copy in the study
+            4 * len(each.importances) * (2 * len(each.sizes) * keep + 2 * data.n_features)
+            + len(each.sizes) * data.n_samples
+            for each in learners.values()
+        )
+        jobs = min(self.jobs, n_splits * len(learners))
+        working = max(each.working_bytes(data, jobs) for each in learners.values())
+        limits.require_memory(
+            n_splits * (kept + 8 * data.n_samples) + (0 if self._cluster else working),
+            f"a run of {n_splits:,} splits on {data.n_samples:,} x {data.n_features:,} values",
+            "use fewer --splits, --trees sizes, --methods, --jobs or features",
+        )
+
+    def _start(self, data: Dataset, tasks: list[tuple[int, Task]]) -> _Stream:
+        if self._cluster and tasks:
+            return self._cluster.map(data, tasks)
+        jobs = max(1, min(self.jobs, len(tasks)))
+        workers = Parallel(jobs, backend=self._backend, return_as="generator_unordered")
+        return workers(delayed(_perform)(_Parcel(task), data) for task in tasks)
+
+    @contextmanager
+    def _reporter(
+        self, title: str, done: int, total: int
+    ) -> Iterator[Callable[[int, int], object]]:
+        if callable(self._progress):
+            self._progress(done, total)
+            yield self._progress
+        elif self._progress and done < total:
+            from tqdm import tqdm
+
+            with tqdm(desc=title, initial=done, total=total, unit="fit", leave=False) as bar:
+                yield lambda *_: bar.update()
+        else:
+            yield lambda *_: None
+
+
+@dataclass(frozen=True)
+class _Fitting:
+    learner: Learner
+    split: Split
+    keep: int
+    key: str | None
+
+    def __call__(self, data: Dataset) -> Summary:
+        return summarise(self.learner.fit(data, self.split), self.keep, self.split.seed)
+
+
+class _Parcel(Generic[_Content]):
+    """Hides its content from Dask, which would search tuples for tasks of its own."""
+
+    def __init__(self, content: _Content) -> None:
+        self._content, self._version = content, __version__
+
+    def open(self) -> _Content:
+        if self._version != __version__:
+            raise StabkitError(f"a worker has stabkit {__version__}; install {self._version} there")
+        return self._content
+
+
+def _perform(parcel: _Parcel[tuple[int, Task]], data: Dataset) -> _Finished:
+    number, task = parcel.open()
+    return number, task(data)
+
+
+class _Cluster:
+    """Each worker fetches the data once. A client that is handed in stays the caller's to close."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        try:
+            import distributed
+        except ImportError as error:
+            raise StabkitError("a scheduler needs Dask: pip install 'stabkit[cluster]'") from error
+        self._ours = not isinstance(scheduler, distributed.Client)
+        try:
+            self._client = (
+                scheduler
+                if isinstance(scheduler, distributed.Client)
+                else distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+            )
+        except (OSError, ValueError, TypeError) as error:
+            raise StabkitError(f"no Dask scheduler answers at {scheduler!r}: {error}") from error
+        self._shipped: dict[Dataset, Future] = {}
+
+    def map(self, data: Dataset, tasks: list[tuple[int, Task]]) -> _Stream:
+        import distributed
+
+        if not self._client.nthreads():
+            warn("the Dask scheduler has no workers yet; waiting for some")
+        # As a task, not scattered: the scheduler then has a copy, and outlives every worker.
+        if data not in self._shipped:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                self._shipped[data] = self._client.submit(_Parcel.open, _Parcel(data), pure=False)
+        parcels = [_Parcel(task) for task in tasks]
+        futures = self._client.map(_perform, parcels, data=self._shipped[data], pure=False)
+        try:
+            for future in distributed.as_completed(futures, loop=self._client.loop):
+                yield future.result()
+                future.release()
+        except (distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
+            reason = str(error).partition("\n")[0]
+            raise StabkitError(f"the cluster failed, and a rerun resumes: {reason}") from error
+        finally:
+            if self._client.status == "running":
+                self._client.cancel([future for future in futures if not future.done()])
+
+    def close(self) -> None:
+        self._shipped.clear()
+        if self._ours:
+            self._client.close()

@@ -1,0 +1,193 @@
+"""What is fitted on a split: training rows in, predictions and importances at each size out."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from stabkit import options
+from stabkit._base.cache import digest
+from stabkit._base.errors import StabkitError
+from stabkit.dataset import Dataset
+from stabkit.forest import KERNEL_VERSION
+from stabkit.forest.bootstrap import Structure
+from stabkit.forest.columns import RankedMatrix
+from stabkit.forest.ensemble import Forest, Recipe, tree_variance
+from stabkit.options import METHODS
+from stabkit.resampling import Split
+
+__all__ = ["METHODS", "Fit", "Learner", "Split", "Summary", "TreeLearner"]
+
+SUMMARY_VERSION = 1  # part of every cache key
+
+_ranked: WeakKeyDictionary[Dataset, RankedMatrix] = WeakKeyDictionary()
+_ranking = threading.Lock()
+
+
+class Summary(NamedTuple):
+    """What is kept of a `Fit`. What a learner does not give has a first axis of length 0."""
+
+    predictions: np.ndarray  # (sizes, test rows) class codes
+    rankings: np.ndarray  # (importances, sizes, keep) the best features, best first
+    chosen: np.ndarray  # (importances, sizes) how many features score above 0
+    scores: np.ndarray  # (importances, features) at the largest size
+    shares: np.ndarray  # (sizes, test rows, classes)
+    variances: np.ndarray  # (importances, features) of one tree's score
+
+
+class Fit(NamedTuple):
+    """What a learner found on one split. What it has not got is None."""
+
+    predictions: np.ndarray | None  # (sizes, test rows) class codes
+    scores: np.ndarray | None  # (importances, sizes, features); above 0 if chosen at all
+    shares: np.ndarray | None = None  # (sizes, test rows, classes) of the vote, or probabilities
+    variances: np.ndarray | None = None  # (importances, features) of one tree's score
+    sizes: tuple[int, ...] = (1,)
+    importances: tuple[str, ...] = ("own",)
+    seed: int = 0  # the split's, which breaks ties
+
+    def predicted(self, trees: int | None = None) -> np.ndarray:
+        """The class code predicted for each test row.
+
+        Args:
+            trees: One of the learner's sizes. The default is the largest.
+        """
+        if self.predictions is None:
+            raise StabkitError("this learner selects features, and predicts nothing")
+        return self.predictions[options.size_index(self.sizes, trees)]
+
+    def importance(self, trees: int | None = None, importance: str | None = None) -> np.ndarray:
+        """The score of each feature, by column.
+
+        Args:
+            trees: One of the learner's sizes. The default is the largest.
+            importance: One of the learner's importances. The default is the first.
+        """
+        if self.scores is None:
+            raise StabkitError("this learner has no importances")
+        name = options.choice("importance", importance or self.importances[0], self.importances)
+        return self.scores[self.importances.index(name), options.size_index(self.sizes, trees)]
+
+    def top(self, s: int, trees: int | None = None, importance: str | None = None) -> np.ndarray:
+        """The columns of the best features, best first, with ties broken as `stabkit.run` does.
+
+        Args:
+            s: How many features to list.
+            trees: One of the learner's sizes. The default is the largest.
+            importance: One of the learner's importances. The default is the first.
+        """
+        scores = self.importance(trees, importance)
+        return _rankings(scores, options.whole_number("s", s, most=len(scores)), self.seed)
+
+    def __repr__(self) -> str:
+        return f"<Fit at sizes {self.sizes}>"
+
+
+class Learner(ABC):
+    """Fits training rows, and gives predictions and importances at each of its sizes."""
+
+    sizes: tuple[int, ...] = (1,)
+    importances: tuple[str, ...] = ()
+    key: str | None = None  # all that its results depend on; None keeps them out of the cache
+
+    @abstractmethod
+    def fit(self, data: Dataset, split: Split) -> Fit:
+        """Learn from the training rows and predict the test rows. Threads may call this at once.
+
+        Args:
+            data: The features. Their labels are not used.
+            split: The rows, their labels in `split.codes`, and the seed.
+        """
+
+    def working_bytes(self, data: Dataset, jobs: int) -> int:
+        """About how much memory `jobs` fits at once need, besides the data."""
+        return jobs * 16 * len(self.importances) * len(self.sizes) * data.n_features  # two float64
+
+
+class TreeLearner(Learner):
+    """A tree ensemble. One pass gives every size. `detailed` adds shares and variances."""
+
+    def __init__(
+        self,
+        method: str,
+        sizes: Sequence[int],
+        importances: Sequence[str],
+        n_features: int,
+        mtry: int | None = None,
+        structure: Structure | None = None,
+        detailed: bool = False,
+    ) -> None:
+        self.sizes, self.importances, self.detailed = tuple(sizes), tuple(importances), detailed
+        self.recipe = Recipe(
+            mtry=n_features if method.startswith("bagging") else mtry,
+            max_depth=1 if method.endswith("stumps") else None,
+            importances=self.importances,
+            structure=structure or Structure(),
+        )
+        shape = (self.recipe.features_offered(n_features), self.recipe.max_depth)
+        outputs = (self.sizes, self.importances, detailed)
+        self.key = digest("trees", KERNEL_VERSION, shape, outputs, *self.recipe.structure)
+
+    def fit(self, data: Dataset, split: Split) -> Fit:
+        if len(split.codes) != data.n_samples:
+            raise StabkitError(
+                f"the split is of {len(split.codes):,} samples and the data have {data.n_samples:,}"
+            )
+        forest = Forest(ranked(data), split.codes, self.recipe, split.seed, split.train, split.test)
+        votes = np.empty((len(self.sizes), len(split.test), len(data.classes)))
+        scores = np.empty((len(self.importances), len(self.sizes), data.n_features))
+        for index, size in enumerate(self.sizes):
+            forest.grow(forest.size, size)
+            votes[index], scores[:, index] = forest.votes[split.test], forest.sums / size
+        tie_breaks = np.random.default_rng(split.seed).random(votes.shape[1:]) / 2
+        predictions = (votes + tie_breaks).argmax(axis=2)
+        fit = Fit(predictions, scores, None, None, self.sizes, self.importances, split.seed)
+        if not self.detailed:
+            return fit
+        variances = tree_variance(forest.sums, forest.squares, forest.size)
+        return fit._replace(shares=votes / votes.sum(2, keepdims=True), variances=variances)
+
+    def working_bytes(self, data: Dataset, jobs: int) -> int:
+        ranks, values = 4 * data.n_samples * data.n_features, 16 * data.X.size
+        shared = 0 if data in _ranked else ranks + values
+        forests = jobs * 220 * data.n_features  # a forest's arrays with one entry a feature
+        return shared + forests + super().working_bytes(data, jobs)
+
+
+def ranked(data: Dataset) -> RankedMatrix:
+    """The data's ranks, worked out once in each process and kept as long as the data are."""
+    with _ranking:
+        if data not in _ranked:
+            _ranked[data] = RankedMatrix.of(data.X, data.categorical, len(data.classes))
+        return _ranked[data]
+
+
+def summarise(fit: Fit, keep: int, seed: int) -> Summary:
+    """A fit with its rankings cut down to the `keep` best features."""
+    scores = np.zeros((0, 1, 0)) if fit.scores is None else np.asarray(fit.scores)
+    predictions = np.zeros((0, 0)) if fit.predictions is None else fit.predictions
+    return Summary(
+        predictions=np.asarray(predictions, np.int16),
+        rankings=_rankings(scores, keep, seed),
+        chosen=(scores > 0).sum(axis=2),
+        scores=scores[:, -1].astype(np.float32),
+        shares=np.asarray(() if fit.shares is None else fit.shares, np.float32),
+        variances=np.asarray(() if fit.variances is None else fit.variances, np.float32),
+    )
+
+
+def _rankings(scores: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """The best columns of the last axis. Ties break at random: column order would look stable."""
+    shuffle = np.random.default_rng([seed, 1]).permutation(scores.shape[-1])
+    count = min(count, len(shuffle))
+    rankings = np.empty((*scores.shape[:-1], count), np.int32)
+    for index in np.ndindex(scores.shape[:-1]) if count else ():
+        values = scores[index][shuffle]
+        last = np.partition(values, -count)[-count]
+        above = np.flatnonzero(values > last)
+        above = above[np.argsort(-values[above], kind="stable")]
+        rankings[index] = shuffle[np.r_[above, np.flatnonzero(values == last)][:count]]
+    return rankings
