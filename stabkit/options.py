@@ -243,7 +243,7 @@ DESIGN = _table(  # the arguments of `Protocol.of`
 )
 ENGINE = _table(  # the arguments of `Engine`, which change no result
     jobs=(_jobs, -1, "N", "how many fits run at once (default: one a core)"),
-    cache=(flag, True, None, "read and write finished splits"),
+    cache=(flag, True, None, "read or write finished splits"),
     scheduler=(_as_given, None, "ADDRESS", "run the splits on this Dask cluster"),
 )
 CURVES = _table(  # the defaults of K and s are those of Paul et al. (2012)

@@ -11,11 +11,11 @@ from stabkit._base import files
 from stabkit.challenge import Bench, optimism, study
 from stabkit.challenge.models.base import nets_installed
 from stabkit.challenge.presets import EFFORTS, FEATURES, MODELS, NEED_NETS
-from stabkit.cli import settings, source
+from stabkit.cli import arguments
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    source.add_arguments(parser)
+def challenge(parser: ArgumentParser, words: list[str]) -> None:
+    arguments.add_data(parser)
     add = parser.add_argument
     add("--out", metavar="DIR", type=Path, required=True, help="the folder for the tables")
     add("--models", metavar="A,B", help=f"of {', '.join(MODELS)} (default: all)")
@@ -24,18 +24,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--effort", choices=EFFORTS, default="standard", help="ensemble sizes and chain lengths")
     add("--folds", metavar="K", help="also cross-validate, with honest and with leaky selection")
     add("--jobs", metavar="N", help="processes that fit models (default: 1)")
-    settings.add_arguments(parser, "group", "seed", "cache")
-
-
-def execute(arguments: Namespace) -> None:
-    features, models = _chosen(arguments)
-    names = ["errors.csv", "selections.csv", *(["cross_validation.csv"] if arguments.folds else [])]
-    out = files.Output(arguments.out, names, source.inputs(arguments))
-    shared = settings.chosen(arguments)
-    data = source.open_data(arguments, aside=settings.design_columns(shared))
-    bench = Bench(data, effort=arguments.effort, sizes=arguments.sizes, **shared)
-    if arguments.folds is not None:
-        bench.folds(arguments.folds)  # a refusal should come before the fitting, not after it
+    arguments.add_options(parser, ["group", "seed", "cache"])
+    given = parser.parse_args(words)
+    features, models = _chosen(given)
+    names = ["errors.csv", "selections.csv", *(["cross_validation.csv"] if given.folds else [])]
+    out = files.Output(given.out, names, arguments.inputs(given))
+    shared = arguments.chosen(given, ["group", "seed", "cache", "jobs"])
+    data = arguments.open_data(given)
+    bench = Bench(data, effort=given.effort, sizes=given.sizes, **shared)
+    if given.folds is not None:
+        bench.folds(given.folds)  # a refusal should come before the fitting, not after it
     for note in bench.data.notes:
         print(f"Note: {note}")
 
@@ -49,20 +47,20 @@ def execute(arguments: Namespace) -> None:
             "Bayesian fits. Their errors stand, but their relevances may differ with the seed; "
             "errors.csv has R-hat and effective sample sizes."
         )
-    if arguments.folds is not None:
-        table = optimism(bench, product(features, models), arguments.folds)
+    if given.folds is not None:
+        table = optimism(bench, product(features, models), given.folds)
         out.write({"cross_validation.csv": table})
         _show("\nCross-validated on all rows, selecting inside each fold:", table, "leaky_ber")
-    print(f"\nWrote the tables to {arguments.out}")
+    print(f"\nWrote the tables to {given.out}")
 
 
-def _chosen(arguments: Namespace) -> tuple[list[str], list[str]]:
+def _chosen(given: Namespace) -> tuple[list[str], list[str]]:
     """What was asked for, or else all that the installed extras allow."""
     missing = () if nets_installed() else NEED_NETS
     chosen, left_out = [], []
-    for given, known in ((arguments.features, FEATURES), (arguments.models, MODELS)):
-        chosen.append([name for name in known if name not in missing] if given is None else given)
-        left_out += [name for name in known if name in missing and given is None]
+    for asked, known in ((given.features, FEATURES), (given.models, MODELS)):
+        chosen.append([name for name in known if name not in missing] if asked is None else asked)
+        left_out += [name for name in known if name in missing and asked is None]
     features, models = study.checked(*chosen)
     if left_out:
         names = ", ".join(left_out)

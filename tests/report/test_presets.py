@@ -66,10 +66,10 @@ def test_every_chapter_has_its_own_name_and_only_parameters_that_it_takes(all_da
 
 
 def test_no_option_is_lost_on_the_way_to_a_report_on_the_users_data():
-    given = dict.fromkeys(("dataset", *source.NAMES, *settings.ADVICE), "1")
+    given = dict.fromkeys((*arguments.DATA, *arguments.ADVICE), "1")
     verdict, curves = (chapter.parameters for chapter in presets.plan("quick", given).chapters)
     assert {*verdict, *curves} >= given.keys()
-    shaping = {"dataset", *source.NAMES, "group", "strata", "covariates", "preprocess", "seed"}
+    shaping = {*arguments.DATA, "group", "strata", "covariates", "preprocess", "seed"}
     assert verdict.keys() & curves.keys() >= shaping
 
 

@@ -1,0 +1,57 @@
+"""Flags made from the table of options. Their values stay text: the library parses them."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
+from typing import Any
+
+from stabkit import io, options
+from stabkit.dataset import Dataset
+from stabkit.options import OPTIONS
+
+RUN = (*options.CURVES, *options.DESIGN, *options.ENGINE)
+ADVICE = (*RUN, *options.ADVICE)
+DATA = ("dataset", *options.READING)
+_REPEATABLE = [name for name, option in options.READING.items() if option.default == ()]
+
+
+def add_data(parser: ArgumentParser, optional: bool = False) -> None:
+    """Add DATA and the flags for reading it."""
+    about = OPTIONS["dataset"].help
+    parser.add_argument("dataset", metavar="DATA", nargs="?" if optional else None, help=about)
+    group = parser.add_argument_group("reading a file")
+    for name, option in options.READING.items():
+        action = "append" if name in _REPEATABLE else "store"
+        group.add_argument(f"--{name}", metavar=option.metavar, help=option.help, action=action)
+
+
+def add_options(parser: ArgumentParser, names: Iterable[str]) -> None:
+    """Add a flag for each option. One that the user leaves out is None."""
+    for name in names:
+        option = OPTIONS[name]
+        about = option.help.replace("%", "%%")
+        if option.metavar:
+            parser.add_argument(f"--{name}", metavar=option.metavar, help=about)
+        else:
+            flag, about = (f"no-{name}", f"do not {about}") if option.default else (name, about)
+            parser.add_argument(
+                f"--{flag}", dest=name, action="store_const", const=not option.default, help=about
+            )
+
+
+def chosen(given: Namespace, names: Iterable[str]) -> dict[str, Any]:
+    """Those of the named options that the user set."""
+    values = {name: value for name in names if (value := getattr(given, name, None)) is not None}
+    return {name: ",".join(v) if name in _REPEATABLE else v for name, v in values.items()}
+
+
+def inputs(given: Namespace) -> list[str | None]:
+    """The arguments that may name a file to read."""
+    preprocess = getattr(given, "preprocess", None) or ""
+    return [given.dataset, given.labels, given.annotation, preprocess.rpartition(":")[0]]
+
+
+def open_data(given: Namespace) -> Dataset:
+    """The data that the arguments name. The design's columns go to its sheet, not its features."""
+    aside = list(chosen(given, ["group", "strata"]).values())
+    aside += options.items(getattr(given, "covariates", None))
+    return io.open_data(**chosen(given, DATA), aside=aside)

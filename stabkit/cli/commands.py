@@ -1,0 +1,161 @@
+"""The commands. Each declares its flags, reads them, and only then imports what it needs."""
+
+import json
+import sys
+import textwrap
+from argparse import ArgumentParser
+from importlib.util import find_spec
+from pathlib import Path
+
+import stabkit
+from stabkit import catalog, options
+from stabkit._base.files import Output
+from stabkit._base.words import counted, listing
+from stabkit.cli import arguments
+
+
+def inspect(parser: ArgumentParser, words: list[str]) -> None:
+    """`stabkit inspect`: what was read, dropped and assumed."""
+    arguments.add_data(parser)
+    parser.add_argument("--json", action="store_true", help="print everything, as JSON")
+    given = parser.parse_args(words)
+    found = arguments.open_data(given).without_constants().describe()
+    if given.json:
+        print(json.dumps(found, indent=2))
+        return
+    rows = {
+        "Samples": f"{found['samples']:,}: {listing(found['sample_ids'], 3)}",
+        "Classes": ", ".join(f"{name!r} {count:,}" for name, count in found["classes"].items()),
+        "Features": f"{found['features']:,}: {listing(found['feature_names'])}",
+        "Categorical": listing(found["categorical"]) or "none",
+        "Missing": counted(found["missing"], "value"),
+        "Sheet": listing(found["sheet"], 10) or "no other columns",
+    }
+    print(found["name"], *(f"  {title:<12} {text}" for title, text in rows.items()), sep="\n")
+    if found["notes"]:
+        print("Notes", *(f"  - {note}" for note in found["notes"]), sep="\n")
+
+
+def run(parser: ArgumentParser, words: list[str]) -> None:
+    """`stabkit run`: curves.csv, features.csv and the saved study."""
+    arguments.add_data(parser)
+    parser.add_argument("--out", metavar="DIR", type=Path, help="where the results go")
+    arguments.add_options(parser, [*arguments.RUN, "short"])
+    given = parser.parse_args(words)
+    from stabkit.study import FILE_NAME, MEASURES, check_top
+
+    names = ("curves.csv", "features.csv", FILE_NAME)
+    out = given.out and Output(given.out, names, arguments.inputs(given))
+    chosen = options.checked(arguments.chosen(given, arguments.RUN))
+    short = options.parse("short", given.short)
+    data = arguments.open_data(given).without_constants()
+    top = check_top(chosen.pop("top", None), data.n_features)
+    _print_notes(data)
+    study = stabkit.run(data, keep=max(options.OPTIONS["keep"].default, top), **chosen)
+    curves = study.curves(top, short)
+    if out:
+        out.write(dict(zip(names, (curves, study.features(top), study.save), strict=True)))
+    shown = curves[["method", "importance", "trees", *MEASURES, "filled"]]
+    print(shown.to_string(index=False, float_format="{:.3f}".format))
+    if out:
+        print(f"Wrote curves.csv, features.csv and {FILE_NAME} to {given.out}")
+
+
+def advise(parser: ArgumentParser, words: list[str]) -> None:
+    """`stabkit advise`: the verdict in plain words, advice.json and features.csv."""
+    arguments.add_data(parser)
+    parser.add_argument("--out", metavar="DIR", type=Path, help="where the results go")
+    arguments.add_options(parser, arguments.ADVICE)
+    given = parser.parse_args(words)
+    from stabkit.advice.result import FILES
+
+    if given.out:
+        Output(given.out, FILES, arguments.inputs(given))
+    data = arguments.open_data(given)
+    _print_notes(data)
+    advice = stabkit.advise(data, **arguments.chosen(given, arguments.ADVICE))
+    if given.out:
+        advice.save(given.out)
+    paragraphs = advice.verdict.split("\n\n")
+    if sys.stdout.isatty():
+        paragraphs = [textwrap.fill(text, 100, break_on_hyphens=False) for text in paragraphs]
+    print("\n\n".join(paragraphs))
+    if (counts := advice.label_by_batch) is not None:
+        print(f"\n{counts.to_string(index=False)}")
+    if given.out:
+        print(f"\nWrote advice.json and the tables to {given.out}")
+
+
+def report(parser: ArgumentParser, words: list[str]) -> None:
+    """`stabkit report [DATA]`: run the notebooks and write the HTML report."""
+    from stabkit.report import presets
+    from stabkit.report.build import build
+
+    arguments.add_data(parser, optional=True)
+    parser.add_argument(
+        "--preset",
+        choices=presets.PRESETS,
+        default="quick",
+        help="quick takes minutes; paper is the full scale, and resumes if stopped",
+    )
+    parser.add_argument(
+        "--out",
+        metavar="DIR",
+        type=Path,
+        default=Path("stabkit-report"),
+        help="the report's folder (default: stabkit-report)",
+    )
+    arguments.add_options(parser, arguments.ADVICE)
+    given = parser.parse_args(words)
+    plan = presets.plan(given.preset, arguments.chosen(given, arguments.DATA + arguments.ADVICE))
+    # A chapter's key cannot see changes to the user's own preprocessing code.
+    cache = given.cache is not False and not given.preprocess
+    print(build(plan, given.out, cache, arguments.inputs(given)).absolute())
+
+
+def notebooks(parser: ArgumentParser, words: list[str]) -> None:
+    """`stabkit notebooks DIR`: copy the notebooks to a folder of the user's."""
+    parser.add_argument("folder", metavar="DIR", type=Path, help="made if it does not exist")
+    folder = parser.parse_args(words).folder
+    from stabkit.report.notebooks import copy
+
+    for path in copy(folder):
+        print(f"Kept your own {path}; move it away to get a new copy.")
+    print(f"The notebooks are in {folder}. Open them with `jupyter lab`.")
+    if find_spec("jupyterlab") is None:
+        print("JupyterLab is not installed here; it comes with the extra stabkit[lab].")
+
+
+def fetch(parser: ArgumentParser, words: list[str]) -> None:
+    """`stabkit fetch`: download catalog data sets, so that later commands need no network."""
+    about = f"any of {', '.join(catalog.NAMES)} (default: all)"
+    parser.add_argument("names", metavar="NAME", nargs="*", help=about)
+    names, failures = parser.parse_args(words).names or catalog.NAMES, {}
+    for name in options.choices("data set", names, catalog.NAMES):
+        try:
+            paths = catalog.fetch(name)
+        except catalog.Unavailable as error:
+            failures[name] = error
+            print(f"{name}: not available")
+        else:
+            print(f"{name}: {paths[0].parent if paths else 'built in'}")
+            if name == "gisette":
+                _fetch_gisette_training()
+    if failures:
+        first, *others = failures
+        also = f" (nor {', '.join(others)})" if others else ""
+        raise catalog.Unavailable(f"{failures[first]}{also}")
+
+
+def _fetch_gisette_training() -> None:
+    from stabkit.catalog import files, nips
+
+    try:
+        files.locate(nips.GISETTE_TRAINING)
+    except catalog.Unavailable as error:
+        print(f"gisette: will load with its validation rows only: {error}")
+
+
+def _print_notes(data: "stabkit.Dataset") -> None:
+    for note in data.notes:
+        print(f"note: {note}", file=sys.stderr)
