@@ -37,4 +37,4 @@ def test_the_core_knows_nothing_of_readers_models_or_reports():
     assert GRAPH["stabkit.metrics"] == GRAPH["stabkit.resampling"] == set()
     used = {other for name in GRAPH if name.startswith("stabkit.study") for other in GRAPH[name]}
     packages = {name.split(".")[1] for name in used - {"stabkit"}}
-    assert packages <= {"errors", "files", "metrics", "options", "resampling", "study"}
+    assert packages <= {"_base", "metrics", "options", "resampling", "storage"}

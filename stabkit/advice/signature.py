@@ -17,9 +17,9 @@ from stabkit import metrics
 from stabkit.advice import panels
 from stabkit.dataset import Dataset
 from stabkit.engine import Engine
+from stabkit.learners import Summary
 from stabkit.protocol import Protocol
 from stabkit.resampling import Design, Split
-from stabkit.study.summary import Summary
 
 SPLITS = 40  # each sample is then tested about four times
 RATES = ("auc", "sensitivity", "specificity")

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from stabkit import StabkitError, catalog
-from stabkit.cli import main, settings, source
+from stabkit.cli import arguments, main
 from stabkit.report import notebooks, presets
 
 
