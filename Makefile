@@ -58,5 +58,5 @@ $(READY): pyproject.toml constraints.txt
 		"stabkit needs Python 3.11 or newer; name one, as in: make PYTHON=python3.12")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt \
-		--editable '.[lab,nets,cluster,dev]'
+		--editable '.[lab,nets,anndata,cluster,dev]'
 	touch $@

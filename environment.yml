@@ -20,4 +20,4 @@ dependencies:
   - pip:
       - blackjax==1.7.1  # conda-forge's is too old
       - jax==0.10.2
-      - --editable .[lab,nets,cluster,dev]
+      - --editable .[lab,nets,anndata,cluster,dev]

@@ -193,6 +193,8 @@ def _scores(model: Any, n_features: int) -> np.ndarray | None:
         return _scores(model.best_estimator_, n_features)
     if hasattr(model, "get_support"):
         return _selector_scores(model, n_features)
+    if hasattr(model, "signed_importances_"):
+        return np.asarray(model.signed_importances_, float)
     if hasattr(model, "feature_importances_"):
         return np.asarray(model.feature_importances_, float)
     if hasattr(model, "coef_"):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stabkit.errors import StabkitError
+from stabkit._base.errors import StabkitError
 from stabkit.forest.lanes import WIDTH
 
 WEIGHT_BITS = 2  # a sort key holds a rank, then a class, then a bootstrap count of up to 3

@@ -1,7 +1,9 @@
 """How the kernel is compiled. There is no fast-math, so every processor grows the same trees."""
 
 import hashlib
+import logging
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,4 +30,16 @@ def entry(function: Callable[..., Any]) -> Any:
     # numba checks only the function's own file for changes, so the others go into its name.
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     function.__qualname__ += "_" + hashlib.sha256(sources).hexdigest()[:8]
-    return njit(nogil=True, cache=True, **_BARE)(function)
+    try:
+        return njit(nogil=True, cache=True, **_BARE)(function)
+    except RuntimeError:  # numba found no folder that it can write to
+        _say_uncached()
+        return njit(nogil=True, **_BARE)(function)
+
+
+@cache
+def _say_uncached() -> None:
+    logging.getLogger("stabkit").warning(
+        "No folder is writable for the compiled forest, so each run compiles it again. "
+        "To keep it, set NUMBA_CACHE_DIR to a folder that you can write to."
+    )

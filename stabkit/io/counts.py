@@ -6,7 +6,7 @@ import numpy as np
 
 from stabkit._base import limits, matrix
 from stabkit._base.errors import StabkitError
-from stabkit._base.words import counted, listing, quoted
+from stabkit._base.words import Note, counted, listing, notes_on, quoted
 from stabkit.dataset import Dataset
 
 _SUMMARY = re.compile(
@@ -29,17 +29,21 @@ def without_summaries(data: Dataset) -> Dataset:
 
 
 def depth_remarks(data: Dataset) -> list[str]:
-    """A warning if the values look like counts from libraries of unequal size."""
-    if not _look_like_counts(data):
+    """A warning if the values look like counts from libraries of unequal size.
+
+    Data whose scale was settled on reading, as `--counts` settles it, get none.
+    """
+    if notes_on("transform", data.notes) or not _look_like_counts(data):
         return []
     depth = _depths(data)
     if depth.max() < _UNEQUAL * depth.min():
         return []
-    return [
+    warning = (
         f"The values look like raw counts with unequal sequencing depth, from {depth.min():,.0f} "
         f"to {depth.max():,.0f} a sample, which trees would learn. Pass --counts log-cpm for log "
         "counts per million, or --counts raw to keep them."
-    ]
+    )
+    return [Note(warning, "warning")]
 
 
 def log_cpm(data: Dataset) -> Dataset:
@@ -61,7 +65,8 @@ def log_cpm(data: Dataset) -> Dataset:
             X[rows] = np.log2(1 + X[rows] / depth[rows, None] * 1e6)
     if columns := sorted(data.categories):
         X = matrix.set_columns(X, columns, matrix.dense(data.X[:, columns]))
-    return data.replace(X=X).with_notes("Counts were turned into log2(1 + counts per million).")
+    note = Note("Counts were turned into log2(1 + counts per million).", "transform")
+    return data.replace(X=X).with_notes(note)
 
 
 def _depths(data: Dataset) -> np.ndarray:

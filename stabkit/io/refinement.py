@@ -7,7 +7,7 @@ import numpy as np
 
 from stabkit._base import matrix
 from stabkit._base.errors import StabkitError
-from stabkit._base.words import find_name, listing, quoted, suggestion
+from stabkit._base.words import Note, find_name, listing, quoted, suggestion
 from stabkit.dataset import Dataset
 from stabkit.io import counts, selection
 from stabkit.io.request import Request
@@ -41,6 +41,8 @@ def finish(data: Dataset, request: Request) -> Dataset:
     data = data.set_aside(request.aside)
     if request.counts == "log-cpm":
         data = counts.log_cpm(data)
+    elif request.counts == "raw":
+        data = data.with_notes(Note("Counts were not corrected for sequencing depth.", "transform"))
     if request.include:
         data = _include(data, request)
     if request.annotation is not None:

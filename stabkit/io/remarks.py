@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from stabkit._base import matrix
-from stabkit._base.words import counted, fold, is_date, listing, number, quoted
+from stabkit._base.words import Note, counted, fold, is_date, listing, number, quoted
 from stabkit.dataset import Dataset
 
 _EVENT_NAME = re.compile(
@@ -19,6 +19,12 @@ _OUTCOME_NAME = re.compile(r"status|outcome|metasta|progress")
 _TIME_NAME = re.compile(
     r"(^|[ _.(])(fu|surv|os|dfs|pfs|rfs)?time($|[ _.(])|follow.?up|survival|days.to"
     r"|^(os|dfs|pfs|rfs)[ _.](days|months|years)"
+)
+_FIXED_TIME = re.compile(  # "dead at 3 years", "OS_5yr", "EFS24": everyone is judged at one time
+    r"(\d|(?<![a-z])(one|two|three|four|five|six|ten|twelve|thirty|ninety|first))[ _.-]*"
+    r"((year|month|week|day|hour)s?|yrs?|mos?|mths?|wks?|[ymwdh](?![a-z]))"
+    r"|(?<![a-z])(at|by|within|before|year|month|week|day|yr|[ymd])[ _.-]*\d"
+    r"|(os|fs)[ _.-]?(6|12|18|24|36|48|60)(?!\d)|hospital|discharge"
 )
 _MANY_GRADES = 5
 _FEWEST_FOR_A_COPY = 8  # in fewer samples, a real feature can follow the classes by chance
@@ -39,8 +45,11 @@ def on_names(data: Dataset) -> list[str]:
         )
     if repeated := _repeated(data.sample_ids):
         notes.append(
-            f"Sample IDs that occur more than once: {listing(repeated)}. If these are repeated "
-            "samples of one patient, keep them together with --group."
+            Note(
+                f"Sample IDs that occur more than once: {listing(repeated)}. If these are "
+                "repeated samples of one patient, keep them together with --group.",
+                "warning",
+            )
         )
     return notes
 
@@ -48,7 +57,8 @@ def on_names(data: Dataset) -> list[str]:
 def on_gaps(data: Dataset) -> list[str]:
     is_empty = np.concatenate([np.isnan(rows).all(axis=1) for rows in matrix.row_blocks(data.X)])
     names = listing(data.sample_ids[row] for row in np.flatnonzero(is_empty).tolist())
-    return [f"These samples have no values at all: {names}. Consider --drop."] if names else []
+    warning = f"These samples have no values at all: {names}. Leave them out with --drop."
+    return [Note(warning, "warning")] if names else []
 
 
 def _repeated(names: Iterable[str]) -> list[str]:
@@ -66,14 +76,16 @@ def _censoring(data: Dataset, label: str) -> list[str]:
     is_coded = all(number(name) is not None for name in data.classes)
     if not is_event and not (times and is_coded and _OUTCOME_NAME.search(fold(label))):
         return []
-    notes = [
-        f"The label {quoted(label)} looks like a censored outcome. As classes, patients who were "
-        "followed only briefly count as free of the event: compare outcomes at a fixed time, "
-        "or use a survival model."
-    ]
+    warnings = []
+    if not any(_FIXED_TIME.search(fold(text)) for text in (label, *data.classes)):
+        warnings.append(
+            f"The label {quoted(label)} looks like a censored outcome. As classes, patients who "
+            "were followed only briefly count as free of the event: compare outcomes at a fixed "
+            "time, or use a survival model."
+        )
     if features:
-        notes.append(f"{listing(features)} may give the outcome away; consider --drop.")
-    return notes
+        warnings.append(f"{listing(features)} may give the outcome away; consider --drop.")
+    return [Note(warning, "warning") for warning in warnings]
 
 
 def _measure(data: Dataset, label: str) -> list[str]:
@@ -82,10 +94,12 @@ def _measure(data: Dataset, label: str) -> list[str]:
         return []
     if len(values) < _MANY_GRADES and all(value.is_integer() for value in values if value):
         return []
-    return [
-        f"The label {quoted(label)} looks like a continuous measure or a scale. Its "
-        f"{counted(len(values), 'value')} are treated as classes with no order."
-    ]
+    warning = (
+        f"The label {quoted(label)} looks like a continuous measure or a scale, but its "
+        f"{counted(len(values), 'value')} are treated as classes with no order. "
+        "Group them into fewer classes, or name two with --classes."
+    )
+    return [Note(warning, "warning")]
 
 
 def _copies(data: Dataset) -> list[str]:

@@ -11,11 +11,12 @@ from stabkit._base.errors import StabkitError, warn
 from stabkit._base.words import Note, listing, spell
 from stabkit.tabular import features
 from stabkit.tabular.identifiers import id_columns
-from stabkit.tabular.table import Table
+from stabkit.tabular.table import Table, as_pandas
 
 
 def as_table(X: Any) -> Any:
     """Numbers as a matrix, and anything with words in it as a DataFrame."""
+    X = as_pandas(X)
     if isinstance(X, pd.DataFrame):
         return X
     if not matrix.is_sparse(X):

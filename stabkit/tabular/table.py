@@ -160,6 +160,18 @@ class Table:
             yield rows, self.cells[self.rows[rows]][:, self.columns]
 
 
+def as_pandas(X: Any) -> Any:
+    """A polars, Arrow or other frame as a pandas one, with its column names. All else is kept."""
+    if isinstance(X, np.ndarray | pd.DataFrame | pd.Series):
+        return X
+    import narwhals
+
+    frame = narwhals.from_native(X, pass_through=True, allow_series=True)
+    if isinstance(frame, narwhals.LazyFrame):
+        frame = frame.collect()
+    return frame.to_pandas() if isinstance(frame, narwhals.DataFrame | narwhals.Series) else X
+
+
 def text_array(values: Iterable[Any]) -> np.ndarray:
     """Values as an array of str, which unlike a list can be indexed by a mask."""
     return np.array([spell(value) for value in values], dtype=object)

@@ -2,9 +2,10 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
-from sklearn.feature_selection import SelectFromModel
+from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -88,6 +89,33 @@ def test_it_selects_in_a_pipeline_under_a_grid_search(table):
     search = GridSearchCV(pipeline, {"forestclassifier__max_depth": [1, None]}, cv=3).fit(*table)
     assert list(search.best_estimator_[0].get_feature_names_out()) == ["g3"]
     assert search.best_score_ > 0.8
+
+
+@pytest.mark.parametrize("importance", IMPORTANCES)
+def test_selectors_never_pick_a_feature_for_the_harm_it_did(importance):
+    X, y = np.random.default_rng(0).normal(size=(40, 60)), [0, 1] * 20
+    forest = ForestClassifier(100, importance=importance, random_state=0)
+    signed = forest.fit(X, y).signed_importances_
+    assert (signed.min() < -np.sort(signed)[-15]) == (importance in ("permutation", "expected-oob"))
+    assert signed[SelectFromModel(forest).fit(X, y).get_support()].min() > 0
+    best = SelectFromModel(forest, max_features=15, threshold=-np.inf)
+    for selector in (best, RFE(forest, n_features_to_select=15, step=45)):
+        assert signed[selector.fit(X, y).get_support()].min() == np.sort(signed)[-15]
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas])
+def test_a_category_of_words_is_its_codes_in_any_order(table, library):
+    X, codes = table[0], np.arange(120) % 3
+    site, y = np.array(["Bern", "Lyon", "Oslo"])[codes], codes == 1
+    words = ForestClassifier(20, random_state=0).fit(library(X.assign(s=pd.Categorical(site))), y)
+    twin = ForestClassifier(20, categorical_features=["s"], random_state=0)
+    twin.fit(X.assign(s=codes), y)
+    new = X[:4].assign(s=pd.Categorical(["Oslo", "Lyon", "Rome", None], ["Rome", "Oslo", "Lyon"]))
+    expected = twin.predict_proba(X[:4].assign(s=[2, 1, np.nan, np.nan]))
+    assert (words.predict_proba(library(new)) == expected).all()
+    assert words.feature_names_in_[words.feature_importances_.argmax()] == "s"
+    with pytest.raises(StabkitError, match="'s' holds words"):
+        ForestClassifier().fit(X.assign(s=site), y)
 
 
 @pytest.mark.parametrize(

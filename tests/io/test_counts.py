@@ -4,7 +4,9 @@ import pytest
 from scipy import sparse
 
 from stabkit import Dataset, metrics, read
+from stabkit._base.words import notes_on
 from stabkit.catalog.synthetic import write_count_study
+from stabkit.io.counts import depth_remarks
 
 
 @pytest.fixture(scope="module")
@@ -24,10 +26,14 @@ def test_summary_rows_are_dropped_with_a_note(study, notes):
     assert "'__no_feature'" in notes(data)
 
 
-def test_unequal_depth_is_noticed_until_the_user_chooses(study, notes):
-    assert "--counts log-cpm" in notes(read_study(study))
-    for choice in ("raw", "log-cpm"):
-        assert "unequal" not in notes(read_study(study, counts=choice))
+def test_unequal_depth_is_noticed_until_the_user_chooses(study):
+    data = read_study(study)
+    assert notes_on("warning", data.notes) == depth_remarks(data) != []
+    assert notes_on("transform", data.notes) == []
+    for choice, said in (("raw", "not corrected"), ("log-cpm", "counts per million")):
+        data = read_study(study, counts=choice)
+        assert notes_on("warning", data.notes) == depth_remarks(data) == []
+        assert said in notes_on("transform", data.notes)[0]
 
 
 @pytest.mark.parametrize("kind", ["equal depth", "genotypes", "not whole"])

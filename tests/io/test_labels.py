@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from stabkit import read
+from stabkit._base.words import notes_on
 
 
 def test_a_label_row_puts_samples_in_columns(table, write, assert_twin, notes):
@@ -118,14 +119,34 @@ def test_a_bad_selection_is_refused(options, message, series, refusal):
     ("label", "columns"),
     [
         ("OS_event", {"OS_event": [0, 1] * 6}),
+        ("OS_STATUS", {"OS_STATUS": ["0:LIVING", "1:DECEASED"] * 6}),
+        ("event", {"event": ["0 died", "1 missed"] * 6}),
         ("y", {"y": ["Alive", "Dead"] * 6}),
         ("status", {"status": [1, 2] * 6, "time": range(30, 6, -2)}),
     ],
 )
-def test_a_censored_outcome_is_remarked_on(label, columns, genes, write, notes):
-    said = notes(read(write(genes.assign(**columns).to_csv()), label))
+def test_a_censored_outcome_is_remarked_on(label, columns, genes, write):
+    said = " ".join(notes_on("warning", read(write(genes.assign(**columns).to_csv()), label).notes))
     assert "censored" in said
     assert ("'time' may give the outcome away" in said) == ("time" in columns)
+
+
+@pytest.mark.parametrize(
+    ("label", "classes"),
+    [
+        ("dead at 3 years", (0, 1)),
+        ("dead_3y", ("yes", "no")),
+        ("OS5yr", ("Alive", "Dead")),
+        ("Five-year survival", (0, 1)),
+        ("relapse_by_24", (0, 1)),
+        ("death_d28", (0, 1)),
+        ("EFS24", (0, 1)),
+        ("in-hospital death", (0, 1)),
+        ("survival", ("died within 2 years", "alive at 2 years")),
+    ],
+)
+def test_an_outcome_at_a_fixed_time_is_not_censored(label, classes, genes):
+    assert notes_on("warning", read(genes.assign(**{label: classes * 6}), label).notes) == []
 
 
 def test_a_scale_is_remarked_on(genes, write, notes):
