@@ -17,7 +17,8 @@ from stabkit._base import files
 LONG = 30  # rows; a longer table would not fit a screen, so it scrolls and can be searched
 AT_ONCE = 500  # rows; a browser takes seconds to lay out many thousands
 
-_SPECIAL = re.compile(r"[\\`*_\[\]<>&$|~#!]|^[-+=]")
+# An underscore within a word, as in X95735_at, is never emphasis.
+_SPECIAL = re.compile(r"[\\`*\[\]<>&$|~#!]|^[-+=]|(?<![^\W_])_|_(?![^\W_])")
 _ITEM_NUMBER = re.compile(r"^(\d+)([.)](?!\S))")
 _P_VALUE = re.compile(r"(^|[_ ])[pq]([_ -]value)?$")
 # In the element itself, since a notebook has no page on which to keep a script.

@@ -9,10 +9,11 @@ import base64
 import inspect
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 import matplotlib as mpl
@@ -30,13 +31,14 @@ from stabkit import io, markup, options
 from stabkit._base.errors import StabkitError
 from stabkit.dataset import Dataset
 from stabkit.plots import style
+from stabkit.protocol import Protocol
 
 if TYPE_CHECKING:
     from stabkit.widgets.explorer import Explorer
 
 __all__ = ["explorer", "finding", "parameters", "say"]
 
-BUILDING = "STABKIT_BUILDING_REPORT"  # set in the environment of a notebook that the builder runs
+BUILDING = "STABKIT_BUILDING_REPORT"  # set by the builder, to the folder of a reader's notebooks
 RECORD = "text/vnd.stabkit.record"  # the media type of the records
 WIDGET = "application/vnd.jupyter.widget-view+json"
 LIVE = "Run this cell to get its controls."  # a saved widget is dead without its kernel
@@ -45,29 +47,32 @@ Bundle = dict[str, object]  # one result in several media types
 
 _INJECTED = "# Parameters\n"  # how papermill begins the cell that it adds
 _PRINTED_ROWS = 100  # in the plain text of a table, which only a terminal shows
-_READING = [name for name in inspect.signature(io.read).parameters if name not in ("path", "aside")]
-_DESIGN = [
-    *("seed", "mtry", "stratify", "balance", "group", "strata", "preprocess"),
-    *("jobs", "scheduler", "cache"),
-]
-_PARSERS: dict[str, Callable[[str, Any], object]] = {
-    **dict.fromkeys([*_READING, *_DESIGN, "covariates"], lambda _, value: value),
-    **dict.fromkeys(["top", "mtry", "pilot", "shuffles"], options.whole_number),
-    **dict.fromkeys(["stratify", "balance", "cache"], options.flag),
-    **dict.fromkeys(["methods", "importance"], lambda _, value: options.items(value)),
-    "splits": partial(options.whole_number, least=2),
-    "seed": partial(options.whole_number, least=0),
-    "trees": options.whole_numbers,
-}
 _declared: set[str] = set()  # kept, so that a later cell's variable never passes for a parameter
 
 
 @dataclass(frozen=True)
 class Given:
-    """A notebook's parameters, checked. `design` holds those that say how to split and fit."""
+    """Those of a notebook's parameters that are set, checked, to be passed on in groups."""
 
-    design: dict[str, Any]
-    reading: dict[str, Any]
+    values: Mapping[str, Any]
+
+    @property
+    def design(self) -> dict[str, Any]:
+        """How to split and fit, as keywords for `stabkit.run` and `stabkit.advise`."""
+        return self._among(options.DESIGN) | self.engine
+
+    @property
+    def engine(self) -> dict[str, Any]:
+        """The part of `design` that changes no result: `jobs`, `cache` and `scheduler`."""
+        return self._among(options.ENGINE)
+
+    def protocol(self, data: Dataset) -> Protocol:
+        """The data under the notebook's design, from which splits and learners are made.
+
+        Args:
+            data: What `read` returned.
+        """
+        return Protocol.of(data, **self._among(options.DESIGN))
 
     def read(self, dataset: str | os.PathLike[str] | pd.DataFrame | Dataset) -> Dataset:
         """Open the data under the notebook's reading options, without constant features.
@@ -75,10 +80,17 @@ class Given:
         Args:
             dataset: A catalog name, a file, or data in memory.
         """
-        data = io.open_data(dataset, **self.reading).without_constants()
+        named = [*self._among(["group", "strata"]).values(), *self.values.get("covariates", ())]
+        aside = [str(name) for name in named if np.isscalar(name)]
+        data = io.open_data(
+            dataset, **self._among(options.READING), aside=aside
+        ).without_constants()
         if BUILDING in os.environ:
             display(_record("read", name=data.name, fingerprint=data.fingerprint), raw=True)
         return data
+
+    def _among(self, names: Collection[str]) -> dict[str, Any]:
+        return {name: value for name, value in self.values.items() if name in names}
 
 
 def parameters(**own: Callable[[str, Any], object]) -> Given:
@@ -92,24 +104,17 @@ def parameters(**own: Callable[[str, Any], object]) -> Given:
     """
     set_up_display()
     check_names()
-    space, parsers = inspect.stack(0)[1].frame.f_globals, _PARSERS | own
-    last_cell = set(_assigned(_history()[-1]))
+    space, last_cell = inspect.stack(0)[1].frame.f_globals, set(_assigned(_history()[-1]))
     if not _declared or _declared <= last_cell:
-        _declared.update(last_cell if _declared else space)
-        _declared.intersection_update(n for n in parsers if not inspect.ismodule(space.get(n)))
-    values = {
-        name: None if options.is_unset(space[name]) else parse(name, space[name])
-        for name, parse in parsers.items()
-        if name in space and (name in _declared or name in own)
-    }
-    space.update(values)
-    chosen = {name: value for name, value in values.items() if value is not None}
-    columns = [chosen.get("group"), chosen.get("strata"), *options.items(chosen.get("covariates"))]
-    aside = [str(name) for name in columns if np.isscalar(name)]
-    return Given(
-        design={name: chosen[name] for name in _DESIGN if name in chosen},
-        reading={name: chosen[name] for name in _READING if name in chosen} | {"aside": aside},
-    )
+        names = options.OPTIONS.keys() & (last_cell if _declared else space)
+        _declared.update(
+            n for n in names if not isinstance(space.get(n), ModuleType | FunctionType)
+        )
+    raw = {name: value for name, value in space.items() if name in _declared or name in own}
+    values = options.checked({name: value for name, value in raw.items() if name not in own})
+    values |= {n: parse(n, raw[n]) for n, parse in own.items() if not options.is_unset(raw[n])}
+    space.update(dict.fromkeys(raw) | values)
+    return Given(values)
 
 
 def say(template: str, /, **values: object) -> None:
@@ -155,8 +160,14 @@ def set_up_display() -> None:
             pd.Series, lambda one: table_bundle(one.to_frame("" if one.name is None else one.name))
         )
         show(Figure, figure_bundle)
-        show(Dataset, _dataset_bundle)
+        show(Dataset, dataset_bundle)
         StabkitError._render_traceback_ = lambda error: [f"stabkit: {error}"]  # type: ignore[attr-defined]
+
+
+def load_ipython_extension(_shell: object) -> None:
+    """Prepare the builder's kernel. A reader's notebook can import the files that lie beside it."""
+    set_up_display()
+    sys.path += filter(None, [os.environ.get(BUILDING)])
 
 
 def check_names() -> None:
@@ -186,7 +197,7 @@ def table_bundle(table: pd.DataFrame, **about: object) -> Bundle:
     """A table for display. `about` overrides the cell's metadata in the report."""
     table = markup.flat(table)
     if BUILDING in os.environ:
-        return _record("table", data=table, values=_plain_values(), **about)
+        return _record("table", data=table, **{"values": _plain_values(), **about})
     link = markup.download(table) if len(table) > markup.LONG else ""
     grid = markup.searchable(markup.table_html(table), len(table), link)
     text = markup.as_text(table.head(_PRINTED_ROWS)).to_string(index=False)
@@ -198,7 +209,7 @@ def figure_bundle(figure: Figure, **about: object) -> Bundle:
     """A figure for display. nbval skips pictures, so its text form sums up the plotted data."""
     if BUILDING in os.environ:
         svg = style.render(figure, "svg").decode()
-        return _record("figure", svg=svg, values=_plain_values(), **about)
+        return _record("figure", svg=svg, **{"values": _plain_values(), **about})
     png = base64.b64encode(style.render(figure, "png")).decode()
     return {"image/png": png, "text/plain": plotted(figure)}
 
@@ -215,7 +226,8 @@ def explorer_bundle(
     return _record("explorer", first=first, tables=tables, lines=lines, x=x, y=y, series=series)
 
 
-def _dataset_bundle(data: Dataset) -> Bundle:
+def dataset_bundle(data: Dataset) -> Bundle:
+    """What was read, dropped and assumed."""
     template = "**{name}**: {n:,} samples and {p:,} features, in the classes {classes}.\n"
     template += "".join(f"\n- {{notes[{index}]}}" for index in range(len(data.notes)))
     classes = markup.listed(f"{name} ({count:,})" for name, count in data.class_counts.items())

@@ -9,7 +9,15 @@ from hypothesis import strategies as st
 
 from stabkit import markup
 
-AWKWARD = ["<script>alert(1)</script>", "$x_$", "=1+1", "*a* `b` [c](d)", "a|b &amp; \\", "12. x"]
+AWKWARD = [
+    "<script>alert(1)</script>",
+    "$x_$",
+    "=1+1",
+    "*a* `b` [c](d)",
+    "a|b &amp; \\",
+    "12. x",
+    "a_b_c _d_",
+]
 
 
 def visible(fragment):

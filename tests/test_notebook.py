@@ -45,9 +45,9 @@ def test_parameters_are_parsed_in_place_and_passed_on(shell):
 
 def test_the_cell_can_run_again_after_others(shell):
     space = run(shell, CHECK, "counts = [1, 2]", CHECK)
-    assert "counts" not in space["given"].reading
+    assert "counts" not in space["given"].values
     space = run(shell, DECLARED + "\nclasses = 'a,b'", CHECK)
-    assert "classes" in space["given"].reading
+    assert "classes" in space["given"].values
 
 
 @pytest.mark.parametrize(

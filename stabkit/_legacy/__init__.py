@@ -23,6 +23,8 @@ MOVED = {
     # Paul's experiment
     #
     # The report
+    "stabkit.report.markup": "stabkit.markup",
+    "stabkit.report.page": "stabkit._legacy.page",
     #
     # Johnson's comparison
     #

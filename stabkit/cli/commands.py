@@ -105,9 +105,13 @@ def report(parser: ArgumentParser, words: list[str]) -> None:
         default=Path("stabkit-report"),
         help="the report's folder (default: stabkit-report)",
     )
+    parser.add_argument(
+        "--notebooks", metavar="DIR", type=Path, help="use your edited copies of the notebooks"
+    )
     arguments.add_options(parser, arguments.ADVICE)
     given = parser.parse_args(words)
-    plan = presets.plan(given.preset, arguments.chosen(given, arguments.DATA + arguments.ADVICE))
+    chosen = arguments.chosen(given, arguments.DATA + arguments.ADVICE)
+    plan = presets.plan(given.preset, chosen, given.notebooks)
     # A chapter's key cannot see changes to the user's own preprocessing code.
     cache = given.cache is not False and not given.preprocess
     print(build(plan, given.out, cache, arguments.inputs(given)).absolute())

@@ -1,12 +1,27 @@
 """The chapters of the report on the two papers, and their parameters under each preset."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from stabkit import paul
 from stabkit.experiments import early
 from stabkit.plots import style
-from stabkit.report.plan import Chapter
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """One run of one notebook, which becomes the page `name`.html."""
+
+    name: str
+    notebook: str
+    part: str
+    parameters: Mapping[str, Any]
+    subject: str = ""  # what tells it from the notebook's other runs
+    headline: bool = False  # whether its findings open the front page
+
+
+FRONT = "index"  # the name of the front page, which a chapter may take for itself
 
 _GRID = "1,2,5,10,20,50,100,200,500,1000,2000"
 PAUL = {

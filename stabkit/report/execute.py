@@ -1,55 +1,63 @@
 """Run one chapter's notebook through papermill, or reuse the same run from the cache."""
 
+import ast
 import hashlib
 import json
+import re
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from nbformat import NotebookNode
+
 from stabkit._base import files
 from stabkit._base.errors import StabkitError
-from stabkit.report import BUILDING, RECORD, notebooks
-from stabkit.report.plan import Chapter
+from stabkit.notebook import BUILDING, RECORD, WIDGET
+from stabkit.report import notebooks
+from stabkit.report.contents import Chapter
 
-NOTEBOOK_ONLY = "notebook-only"  # the tag of a cell that needs a live kernel
+Record = dict[str, Any]  # one piece of a page; its "kind" says which fields it has
 
-Record = dict[str, Any]
+_FOLDED = {"folded", "parameters", "injected-parameters"}
 
 
 @dataclass(frozen=True)
 class Run:
-    """What a notebook said, in order: its own text and code, and the records of `page`."""
+    """What a notebook said, in order: its text, its code and its results."""
 
     records: list[Record]
-    parameters: dict[str, Any]  # all of them, with the defaults
+    parameters: dict[str, object]  # all of them, with the defaults
     seconds: float
 
 
-def run(chapter: Chapter) -> Run:
+def run(chapter: Chapter, copies: Path | None = None) -> Run:
     """Execute the chapter's notebook in a kernel of this very Python."""
-    notebook = notebooks.read(chapter.notebook)
+    notebook = notebooks.read(chapter.notebook, copies)
     for number, cell in enumerate(notebook.cells, start=1):
         cell.metadata.number = number  # as the user counts, before cells are added or dropped
-    notebook.cells = [c for c in notebook.cells if NOTEBOOK_ONLY not in notebooks.tags(c)]
+    notebook.cells = [c for c in notebook.cells if "notebook-only" not in notebooks.tags(c)]
     start = time.perf_counter()
-    executed = _papermill(notebook, chapter)
+    executed = _papermill(notebook, chapter, copies)
     return Run(
         records=[record for cell in executed.cells for record in _records(cell)],
-        parameters=notebooks.defaults(chapter.notebook) | dict(chapter.parameters),
+        parameters=notebooks.defaults(chapter.notebook, copies) | dict(chapter.parameters),
         seconds=round(time.perf_counter() - start, 1),
     )
 
 
 def run_once(chapter: Chapter, circumstances: str) -> Run:
     """As `run`, unless the same notebook has run on the same parameters and `circumstances`."""
-    source = notebooks.path(chapter.notebook).read_text(encoding="utf-8")
+    source = files.digest(notebooks.path(chapter.notebook))
     key = _digest(json.dumps([source, chapter.parameters, circumstances], sort_keys=True))
     entry = files.cache_folder() / "chapters" / f"{key}.txt"
-    if found := _recall(entry):
-        return found
+    with suppress(OSError, ValueError):
+        digest, text = entry.read_text(encoding="utf-8").split("\n")
+        if digest == _digest(text):
+            return Run(**json.loads(text))
     result = run(chapter)
     text = json.dumps(asdict(result))
     with suppress(OSError):  # the report does not depend on this copy
@@ -57,19 +65,11 @@ def run_once(chapter: Chapter, circumstances: str) -> Run:
     return result
 
 
-def _recall(entry: Path) -> Run | None:
-    try:
-        digest, text = entry.read_text(encoding="utf-8").split("\n")
-    except (OSError, ValueError):
-        return None
-    return Run(**json.loads(text)) if digest == _digest(text) else None
-
-
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _papermill(notebook: Any, chapter: Chapter) -> Any:
+def _papermill(notebook: NotebookNode, chapter: Chapter, copies: Path | None) -> NotebookNode:
     import papermill
     from jupyter_client.kernelspec import KernelSpec
     from jupyter_client.manager import AsyncKernelManager
@@ -77,19 +77,21 @@ def _papermill(notebook: Any, chapter: Chapter) -> Any:
 
     place, busy = f"{chapter.notebook}.ipynb", False
 
-    def note_place(cell: Any, **_: Any) -> None:
+    home = str(copies.absolute() if copies else "").replace("$", "$$")  # Jupyter expands $NAME
+
+    def note_place(cell: NotebookNode, **_: object) -> None:
         nonlocal place, busy
         busy = True
         if "number" in cell.metadata:
             place = f"{chapter.notebook}.ipynb, cell {cell.metadata.number}"
 
-    def note_end(**_: Any) -> None:
+    def note_end(**_: object) -> None:
         nonlocal busy
         busy = False
 
     class OwnKernel(AsyncKernelManager):
         # The kernel registered as "python3" may belong to another environment.
-        kernel_spec = KernelSpec(argv=_kernel_command(), env={BUILDING: "1"}, language="python")
+        kernel_spec = KernelSpec(argv=_kernel_command(), env={BUILDING: home}, language="python")
 
         def shutdown_kernel(self, now: bool = False, restart: bool = False) -> Any:
             # After Ctrl-C it is still busy, and a polite request would end in a traceback.
@@ -120,18 +122,62 @@ def _kernel_command() -> list[str]:
     return [
         *(sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"),
         "--InteractiveShellApp.ignore_cwd=True",  # a user's own random.py must not be imported
+        "--InteractiveShellApp.extra_extensions=stabkit.notebook",
         "--HistoryManager.enabled=False",
         "--log-level=CRITICAL",  # the interrupt that comes with every shutdown may log an error
     ]
 
 
-def _records(cell: Any) -> list[Record]:
-    if cell.cell_type != "code":
-        return [{"kind": "text", "text": cell.source}]
-    records = [{"kind": "code", "text": cell.source}]
+def _records(cell: NotebookNode) -> list[Record]:
+    if cell.cell_type == "markdown":
+        return [{"kind": "text", "text": _with_attachments(cell)}]
+    if cell.cell_type != "code" or not cell.source.strip():
+        return []
+    results: list[Record] = []
+    for result in _results(cell):
+        if result not in results:  # pyplot shows a figure again when its cell ends
+            results.append(result)
+    # The cell's metadata describe its last table or figure.
+    about = {"claims": "claims" in notebooks.tags(cell), **cell.metadata.get("stabkit", {})}
+    for result in reversed(results):
+        if result["kind"] in ("table", "figure"):
+            unnamed = "claims" if about.get("claims") else f"cell-{cell.metadata.get('number')}"
+            result |= {"name": unnamed, **about, **result}
+            about = {}
+    code = re.sub(r"(?m)^# NBVAL_\w+\n", "", cell.source).strip()
+    return [{"kind": "code", "text": code, "folded": _is_plumbing(cell)}, *results]
+
+
+def _results(cell: NotebookNode) -> Iterator[Record]:
     for output in cell.outputs:
-        if RECORD in output.get("data", {}):
-            records.append(json.loads(output.data[RECORD]))
-        elif output.get("name") == "stdout":
-            records.append({"kind": "printed", "text": output.text})
-    return records
+        data = output.get("data", {})
+        if RECORD in data:
+            yield json.loads(data[RECORD])
+        elif WIDGET in data:
+            continue  # it needs a kernel
+        elif "image/png" in data:
+            yield {"kind": "picture", "png": data["image/png"]}
+        elif "text/markdown" in data:
+            yield {"kind": "prose", "text": data["text/markdown"]}
+        elif "text/html" in data:
+            yield {"kind": "html", "html": data["text/html"]}
+        elif "text/plain" in data or output.get("name") == "stdout":
+            yield {"kind": "printed", "text": data.get("text/plain", output.get("text"))}
+
+
+def _with_attachments(cell: NotebookNode) -> str:
+    text = cell.source
+    for name, pictures in cell.get("attachments", {}).items():
+        for media, content in pictures.items():
+            text = text.replace(f"(attachment:{name})", f"(data:{media};base64,{content})")
+    return text
+
+
+def _is_plumbing(cell: NotebookNode) -> bool:
+    """Whether a cell is marked so, or only imports or prints, as do all that use `page`."""
+    if _FOLDED & {*notebooks.tags(cell)} or cell.metadata.get("jupyter", {}).get("source_hidden"):
+        return True
+    prints = re.compile(r"import |from |notebook\.(say|finding|explorer)\(")
+    lines = [] if "raises-exception" in notebooks.tags(cell) else notebooks.statements(cell)
+    old = re.search(r"\bpage\.\w+\(", cell.source)
+    return bool(old or (lines and all(prints.match(ast.unparse(line)) for line in lines)))

@@ -1,81 +1,69 @@
 """The data behind the report's controls, which work without a kernel. explorer.js draws them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
-
 import pandas as pd
 
 from stabkit import markup
 from stabkit.plots import style
+from stabkit.report.execute import Record
 
 
-@dataclass(frozen=True)
-class Lines:
-    """One panel for each of `y`, against log `x`, with a line for each value of `series`.
-
-    A control on `x` moves a marker, one on `series` picks out a line, and others filter rows.
-    """
-
-    table: pd.DataFrame
-    y: Sequence[str]
-    x: str = "trees"
-    series: str = "method"
-
-
-def describe(
-    controls: Mapping[str, Any], tables: Sequence[pd.DataFrame], lines: Lines | None
-) -> dict[str, Any]:
-    """What explorer.js needs, as JSON values. `controls` maps a column to its first value."""
-    sources = [*tables, *([lines.table] if lines else [])]
+def describe(record: Record) -> Record:
+    """What explorer.js needs, as JSON values, from the record of `notebook.explorer`."""
+    tables = [pd.DataFrame(**table) for table in record["tables"]]
+    lines = record["lines"] and pd.DataFrame(**record["lines"])
+    first, sources = record["first"], tables if lines is None else [lines, *tables]
+    runs = max(sources, key=lambda table: len(first.keys() & set(table)))
+    # Menus come first, since each control offers only what was run with those before it.
+    names = sorted(
+        (name for name in first if name in runs), key=lambda n: markup.is_number(runs[n])
+    )
     return {
-        "controls": [_control(name, first, sources) for name, first in controls.items()],
-        "tables": [_views(table, [name for name in controls if name in table]) for table in tables],
-        "lines": _lines(lines, list(controls)) if lines else None,
+        "controls": [_control(runs[name], first[name]) for name in names],
+        "runs": _rows(runs[names].drop_duplicates()),
+        "tables": [_views(table, [name for name in names if name in table]) for table in tables],
+        "lines": None if lines is None else _lines(lines, record, names),
     }
 
 
-def _control(name: str, first: Any, tables: Sequence[pd.DataFrame]) -> dict[str, Any]:
-    column = pd.concat([table[name] for table in tables if name in table]).drop_duplicates()
-    slider = markup.is_number(column)
-    values = (column.sort_values() if slider else column).tolist()
+def _control(column: pd.Series, first: object) -> Record:
+    name, slider = str(column.name), markup.is_number(column)
+    values = (column.sort_values() if slider else column).drop_duplicates().tolist()
     return {
         "name": name,
         "title": style.control_title(name),
         "slider": slider,
         "values": values,
         "labels": [f"{value:,}" if slider else style.label(value) for value in values],
-        "first": values.index(first),
+        "first": first,
     }
 
 
-def _views(table: pd.DataFrame, keys: list[str]) -> dict[str, Any]:
+def _views(table: pd.DataFrame, keys: list[str]) -> Record:
     shown = table.drop(columns=keys)
     return {
-        "keys": keys,
         "headings": [markup.heading(name) for name in shown],
         "numeric": [markup.is_number(shown[name]) for name in shown],
-        "views": [
-            {"key": rows[keys].head(1).to_dict("records")[0], "rows": _text(rows[shown.columns])}
-            for _, rows in table.groupby(keys, sort=False)
-        ],
+        "keys": keys,
+        "rows": table[keys].join(markup.as_text(shown)).to_numpy().tolist(),
     }
 
 
-def _text(rows: pd.DataFrame) -> list[list[str]]:
-    return markup.as_text(rows).to_numpy().tolist()
-
-
-def _lines(lines: Lines, controls: list[str]) -> dict[str, Any]:
-    filters = [n for n in controls if n in lines.table and n not in (lines.x, lines.series)]
-    points = lines.table[[*filters, lines.series, lines.x, *lines.y]].round(4)
-    names = points[lines.series].unique()
+def _lines(table: pd.DataFrame, record: Record, controls: list[str]) -> Record:
+    x, series = record["x"], record["series"]
+    filters = [name for name in controls if name in table and name not in (x, series)]
+    names = table[series].unique()
     return {
-        "x": lines.x,
-        "xTitle": style.control_title(lines.x),
-        "series": lines.series,
+        "x": x,
+        "xTitle": style.control_title(x),
+        "series": series,
         "filters": filters,
-        "panels": [{"y": y, "title": style.label(y)} for y in lines.y],
+        "panels": [{"y": y, "title": style.label(y)} for y in record["y"]],
         "looks": [{"name": n, "label": style.label(n), "colour": style.colour(n)} for n in names],
-        "points": points.astype(object).where(points.notna(), None).to_dict("records"),
+        "points": _rows(
+            table[[*filters, series, x, *record["y"]]].round(dict.fromkeys(record["y"], 4))
+        ),
     }
+
+
+def _rows(table: pd.DataFrame) -> list[Record]:
+    return list(table.astype(object).where(table.notna(), None).to_dict("records"))

@@ -1,10 +1,14 @@
-"""The notebooks that ship with the package."""
+"""The notebooks that ship with the package, and a reader's copies of them."""
 
 import ast
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+
+import nbformat
+from nbformat import NotebookNode
 
 from stabkit._base import files
+from stabkit._base.errors import StabkitError
 
 _PACKAGE = Path(__file__).parent.parent
 
@@ -15,29 +19,45 @@ def folder() -> Path:
     return installed if installed.is_dir() else _PACKAGE.parent / "notebooks"
 
 
-def path(name: str) -> Path:
-    """The file of the notebook called `name`, such as "01_convergence"."""
-    return folder() / f"{name}.ipynb"
+def path(name: str, copies: Path | None = None) -> Path:
+    """The file of a notebook such as "01_convergence": in the folder `copies`, if it is there."""
+    own = copies and copies / f"{name}.ipynb"
+    return own if own and own.is_file() else folder() / f"{name}.ipynb"
 
 
-def read(name: str) -> Any:
-    """The notebook called `name`."""
-    import nbformat
-
-    return nbformat.read(path(name), as_version=4)
-
-
-def defaults(name: str) -> dict[str, Any]:
-    """The parameters that a notebook takes, with their default values."""
-    cell = next(cell for cell in read(name).cells if "parameters" in tags(cell))
-    return {
-        ast.unparse(line.targets[0]): ast.literal_eval(line.value)
-        for line in ast.parse(cell.source).body
-        if isinstance(line, ast.Assign)
-    }
+def read(name: str, copies: Path | None = None) -> NotebookNode:
+    """The notebook at `path(name, copies)`."""
+    try:
+        return nbformat.read(path(name, copies), as_version=4)
+    except (ValueError, AttributeError, nbformat.ValidationError) as error:
+        raise StabkitError(f"{path(name, copies)} is damaged, or is not a notebook") from error
 
 
-def tags(cell: Any) -> list[str]:
+def defaults(name: str, copies: Path | None = None) -> dict[str, object]:
+    """A notebook's parameters with their values. One that is not a plain value is given as code."""
+    cells = [cell for cell in read(name, copies).cells if "parameters" in tags(cell)]
+    if not cells:
+        raise StabkitError(f"{path(name, copies)} has no cell with the tag 'parameters'")
+    found: dict[str, object] = {}
+    for line in statements(cells[0]):
+        if isinstance(line, ast.Assign):
+            found[target := ast.unparse(line.targets[0])] = ast.unparse(line.value)
+            with suppress(ValueError):
+                found[target] = ast.literal_eval(line.value)
+    return found
+
+
+def statements(cell: NotebookNode) -> list[ast.stmt]:
+    """A code cell's statements, with IPython's magics as the calls that they stand for."""
+    from IPython.core.inputtransformer2 import TransformerManager
+
+    try:
+        return ast.parse(TransformerManager().transform_cell(cell.source)).body
+    except SyntaxError as error:
+        raise StabkitError(f"{error.msg} in the line {(error.text or '').strip()!r}") from error
+
+
+def tags(cell: NotebookNode) -> list[str]:
     """A cell's tags, of which it may have none."""
     return cell.metadata.get("tags", [])
 

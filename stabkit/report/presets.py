@@ -2,15 +2,16 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from stabkit import catalog, markup, options, paul
 from stabkit._base.errors import StabkitError
 from stabkit.plots import style
 from stabkit.report import contents, notebooks
-from stabkit.report.plan import FRONT, Chapter, Plan
+from stabkit.report.contents import FRONT, Chapter
 
 PRESETS = ("quick", "paper")
 
@@ -19,16 +20,44 @@ _FOR_PAUL = ("methods", "importance", "trees", "splits", "top", "mtry", "stratif
 _STAND_IN_TOP = 10  # WDBC has only 30 features
 
 
-def plan(preset: str, given: Mapping[str, Any]) -> Plan:
+@dataclass(frozen=True)
+class Plan:
+    """The chapters in reading order. `scale` and `left_out` are Markdown for the front page."""
+
+    preset: str
+    chapters: Sequence[Chapter]
+    scale: str = ""
+    left_out: Sequence[str] = ()
+    copies: Path | None = None  # a folder of the reader's own versions of the notebooks
+
+
+def plan(preset: str, given: Mapping[str, Any], copies: Path | None = None) -> Plan:
     """The report on `given["dataset"]` if there is one, else on the two papers."""
     options.choice("preset", preset, PRESETS)
-    return _own_data(preset, given) if "dataset" in given else _papers(preset, given)
+    whole = _own_data(preset, given) if "dataset" in given else _papers(preset, given)
+    names = sorted({f"{chapter.notebook}.ipynb" for chapter in whole.chapters})
+    if copies and not any((copies / name).is_file() for name in names):
+        raise StabkitError(
+            f"--notebooks {copies} holds none of this report's notebooks, such as {names[0]}; "
+            "`stabkit notebooks DIR` makes copies to edit"
+        )
+    chapters = []
+    for chapter in whole.chapters:  # a notebook gets only the parameters that it declares
+        known = notebooks.defaults(chapter.notebook, copies)
+        for name in sorted(given.keys() & options.READING.keys() - known.keys()):
+            path = notebooks.path(chapter.notebook, copies)
+            raise StabkitError(f"{path} lacks the parameter {name}, so it cannot follow --{name}")
+        taken = {name: value for name, value in chapter.parameters.items() if name in known}
+        chapters.append(replace(chapter, parameters=taken))
+    return replace(whole, chapters=chapters, copies=copies)
 
 
 def _own_data(preset: str, given: Mapping[str, Any]) -> Plan:
+    # Where the curves settle is the verdict's to say. A second study would give a second answer.
+    curves = {**_paul(preset, given), **given, "settle": False}
     chapters = [
-        _with(Chapter(FRONT, "05_your_data", "Your data", {}), given),
-        _with(Chapter("convergence", "01_convergence", "Your data", _paul(preset, given)), given),
+        Chapter(FRONT, "05_your_data", "Your data", given),
+        Chapter("convergence", "01_convergence", "Your data", curves),
     ]
     return Plan(preset, chapters)
 
@@ -64,10 +93,7 @@ def _paul(preset: str, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _with(chapter: Chapter, settings: Mapping[str, Any]) -> Chapter:
-    """The chapter with those of `settings` that its notebook takes."""
-    known = notebooks.defaults(chapter.notebook)
-    taken = {name: value for name, value in settings.items() if name in known}
-    return replace(chapter, parameters={**chapter.parameters, **taken})
+    return replace(chapter, parameters={**chapter.parameters, **settings})
 
 
 def _missing(names: Sequence[str]) -> dict[str, catalog.Unavailable]:

@@ -7,14 +7,49 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
+import nbformat
 import pandas as pd
 import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from stabkit.catalog import synthetic
+from stabkit.report.build import build
+from stabkit.report.contents import Chapter
+from stabkit.report.presets import Plan
 
 PUBLISHED = Path(__file__).parents[2] / "reports"
 NAMES = ["<script>alert(1)</script>", "$x_$", "=1+1", "</script><img src=x>"]
 CLASSES = ["<b>case</b>", "$y_$"]
+
+A4 = {"width": 718, "height": 1000}  # CSS pixels within margins of 1 cm
+RESULTS = """
+from types import SimpleNamespace
+import numpy as np
+import pandas as pd
+from stabkit import notebook
+
+grid = [("forest", 10), ("forest", 100), ("forest", 1000), ("bagging", 10), ("bagging", 100)]
+runs = pd.DataFrame(grid, columns=["method", "trees"]).assign(bcr=[0.5, 0.6, 0.7, 0.8, 0.9])
+first = {"trees": 1000, "method": "forest"}
+controls = SimpleNamespace(first=first, tables=[runs], lines=runs, y=["bcr"], series="method")
+notebook.explorer(controls)
+wide = pd.DataFrame(np.full((2000, 18), -0.123)).add_prefix("selection_stability_")
+wide.assign(feature=[f"<i>gene{n}</i>" for n in range(2000)])
+"""
+
+
+@pytest.fixture(scope="module")
+def sample(browser, tmp_path_factory):
+    """A chapter with a formula, controls, and a table that is long and wide."""
+    folder = tmp_path_factory.mktemp("sample")
+    cells = [
+        new_markdown_cell("# Sample\n\n$$\\frac{above}{below}$$"),
+        new_code_cell("seed = 0", metadata={"tags": ["parameters"]}),
+        new_code_cell(RESULTS),
+    ]
+    nbformat.write(new_notebook(cells=cells), folder / "01_convergence.ipynb")
+    build(Plan("quick", [Chapter("sample", "01_convergence", "Part", {})], copies=folder), folder)
+    return (folder / "sample.html").as_uri()
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +105,7 @@ def assert_sound(page, path):
     assert [target for target in local if not target.exists()] == []
     assert page.evaluate("[...document.images].every(image => image.naturalWidth && image.alt)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 375, path
-    assert page.locator("pre:visible .kn").count() == 0, "code is not folded away"
+    assert page.locator("math merror").count() == 0
 
 
 @pytest.mark.parametrize("name", ["index.html", "convergence.html"])
@@ -106,3 +141,68 @@ def test_the_controls_show_the_values_of_the_tables(page, own_report):
     assert at_5[:3] == at_25[:3]
     assert float(at_5[3]) > float(at_25[3])  # five stumps cannot fill 25 places
     assert rows(explorer.locator("table").last)[0][0] in NAMES
+
+
+def shown(page):
+    """The method and T that the controls give, and the value under them."""
+    explorer = page.locator(".explorer")
+    trees = explorer.get_by_label("Trees, T").get_attribute("aria-valuetext")
+    assert trees == explorer.locator("output").inner_text()
+    return (
+        explorer.locator("option:checked").inner_text(),
+        trees,
+        explorer.locator("td").inner_text(),
+    )
+
+
+def test_a_method_with_fewer_sizes_moves_to_the_nearest_and_says_so(page, sample):
+    page.goto(sample)
+    assert shown(page) == ("Random forest", "1,000", "0.700")
+    page.get_by_label("Method").select_option(label="Bagged trees")
+    assert shown(page) == ("Bagged trees", "100", "0.900")
+    assert "no results for 1,000" in page.locator(".moved").inner_text()
+    page.get_by_label("Trees, T").press("ArrowRight")
+    assert shown(page) == ("Bagged trees", "100", "0.900")
+    page.get_by_label("Method").select_option(label="Random forest")
+    assert shown(page) == ("Random forest", "1,000", "0.700")
+
+
+def test_back_forward_and_reload_return_to_the_choice_and_its_values(page, sample):
+    page.goto(sample.replace("sample.html", "index.html"))
+    page.goto(sample)
+    page.get_by_label("Method").select_option(label="Bagged trees")
+    page.get_by_label("Trees, T").fill("0")
+    page.get_by_role("searchbox").fill("gene7")
+    page.goto(sample.replace("sample.html", "index.html"))
+    for steps in ([page.go_back], [page.go_back, page.go_forward], [page.reload]):
+        for step in steps:
+            step()
+        assert shown(page) == ("Bagged trees", "10", "0.800")
+        searched = page.get_by_role("searchbox").input_value()
+        assert searched in page.locator(".long tbody tr:not([hidden])").first.inner_text()
+
+
+def test_a_long_table_is_searched_to_its_last_row(page, sample):
+    page.goto(sample)
+    visible = page.locator(".long tbody tr:not([hidden])")
+    page.get_by_role("searchbox").fill("GENE1999")
+    assert visible.locator("td:last-child").all_inner_texts() == ["<i>gene1999</i>"]
+    page.get_by_role("searchbox").fill("gene1")
+    assert (visible.count(), page.locator(".long output").inner_text()) == (500, "1,111")
+    page.get_by_role("button", name="Show more").click()
+    assert visible.count() == 1111
+
+
+def test_a_formula_is_typeset(page, sample):
+    page.goto(sample)
+    above, below = (part.bounding_box() for part in page.locator("mfrac > *").all())
+    assert above["y"] + above["height"] <= below["y"]
+
+
+def test_a_wide_table_is_whole_in_print(page, sample):
+    page.set_viewport_size(A4)
+    page.emulate_media(media="print")
+    page.goto(sample)
+    last = page.locator(".long tbody tr:not([hidden]) td:last-child").last.bounding_box()
+    assert last["x"] + last["width"] <= A4["width"]
+    assert page.locator(".long .scrolls").evaluate("box => box.scrollHeight <= box.clientHeight")

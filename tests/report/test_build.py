@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from unittest.mock import Mock
 
 import nbformat
@@ -13,25 +14,33 @@ from stabkit import StabkitError
 from stabkit._base import files
 from stabkit.report import execute, notebooks
 from stabkit.report.build import build
-from stabkit.report.plan import Chapter, Plan
+from stabkit.report.contents import Chapter
+from stabkit.report.presets import Plan
 
-RESULTS = """
+SET_UP = """
 import sys
 import pandas as pd
+from stabkit import notebook
 from stabkit.plots import style
-from stabkit.report import page
-
-page.finding("The label is {label}.", label=label)
-page.figure(style.panels()[0], "empty", "Nothing to see.", main=True)
-page.table(pd.DataFrame({"text": [dataset, label, sys.prefix, "=1+1"]}), "echo", "As given.")
-page.claims(pd.DataFrame([{"claim": "<b>1</b>", "ours": "2", "verdict": "partly"}]), "Nobody")
 """
+CLAIM = "dict(claim='<b>1</b>', ours='2', verdict='cannot tell', caveat='Few.', evidence='empty')"
+
+
+def cell(source, *tags, **about):
+    return new_code_cell(source, metadata={"tags": list(tags), "stabkit": about})
+
+
 CELLS = [
-    new_markdown_cell("# Echo\n\nIt repeats its parameters."),
-    new_code_cell("dataset = None\nlabel = 'x'\nseed = 7", metadata={"tags": ["parameters"]}),
-    new_code_cell("raise RuntimeError('no widgets here')", metadata={"tags": ["notebook-only"]}),
-    new_code_cell("import os\nif label == 'die':\n    os._exit(1)\n1 / len(label)"),
-    new_code_cell(RESULTS),
+    new_markdown_cell("# Echo\n\nIt repeats [itself](echo.ipynb), [not](../docs/a.md) $x^2$."),
+    cell("dataset = None\nlabel = 'x'\nseed = 7", "parameters"),
+    cell("raise RuntimeError('no widgets here')", "notebook-only"),
+    cell("import os\nif label == 'die':\n    os._exit(1)\nshare = 1 / len(label)", "folded"),
+    cell(SET_UP),
+    cell("notebook.finding('The label is {label}.', label=label)"),
+    cell("style.panels()[0]", name="empty", caption="Seed {seed:.1f}, {unknown}.", main=True),
+    cell("pd.DataFrame({'text': [dataset, label, sys.prefix, '=1+1']})", name="echo"),
+    cell(f"pd.DataFrame([{CLAIM}])", "claims"),
+    cell("None", name="absent"),
 ]
 
 
@@ -84,15 +93,57 @@ def test_the_first_page_and_the_summary_have_the_findings_a_figure_and_the_claim
         text = (out / name).read_text()
         assert "The label is 01." in text
         assert "figures/echo-empty.svg" in text
-        assert "“partly” for 1" in text
+        assert "“cannot tell” for 1" in text
+        assert "Few." in text
+        assert all(f"{term}<" in text or f"{term}*" in text for term in ("SEL", "RED", "BER"))
         assert "<b>1</b>" not in text
 
 
-def test_a_chapter_numbers_its_figures_and_folds_its_code(out):
+def test_a_verdict_links_to_its_evidence(out):
+    assert 'href="echo.html#figure-empty">cannot tell<' in (out / "index.html").read_text()
+    assert 'id="figure-empty"' in (out / "echo.html").read_text()
+
+
+def test_a_chapter_numbers_its_results_and_folds_only_its_plumbing(out):
     text = (out / "echo.html").read_text()
-    assert "Figure 1.1" in text
+    assert "Figure 1.1.</b> Seed 7.0, {unknown}." in text
     assert "Table 1.2" in text
+    assert '<a href="echo.html">itself</a>, not <math' in text
     assert text.count('<details class="code">') == 1
+    assert text.count('<pre class="code"') == 4
+
+
+def test_a_readers_copy_is_built_with_whatever_they_added(home, tmp_path, capsys):
+    copies = home / "copies"
+    copies.mkdir()
+    (copies / "helper.py").write_text("ANSWER = 42")
+    added = [
+        new_code_cell("import helper\nprint('answer', helper.ANSWER)"),
+        new_code_cell("import matplotlib.pyplot as plt\nfigure, axes = plt.subplots()\nfigure"),
+        new_code_cell("%time pd.Series({'a': 0.5}, name='share')"),
+        cell(CELLS[7].source, name="echo"),
+        cell("from stabkit.report import page\npage.table(pd.DataFrame({'a': [1]}), 'old', 'So.')"),
+    ]
+    edited = [CELLS[0], cell("dataset = None\nlabel = 'mine'", "parameters"), *CELLS[2:], *added]
+    for name in ("echo", "echo-Copy1"):
+        nbformat.write(new_notebook(cells=edited), copies / f"{name}.ipynb")
+    build(replace(plan(label="01"), copies=copies), tmp_path)
+    assert "answer 42" in (tmp_path / "echo.html").read_text()
+    assert len(list((tmp_path / "figures").iterdir())) == 2
+    assert (tmp_path / "tables/echo-cell-13.csv").read_text() == ",share\na,0.5\n"
+    assert {"echo-echo-2", "echo-old"} < {path.stem for path in (tmp_path / "tables").iterdir()}
+    notes = capsys.readouterr().err
+    assert "echo-Copy1.ipynb is left out" in notes
+    assert "label = '01', not 'mine'" in notes
+
+
+def test_an_edited_page_is_moved_aside(usual, tmp_path):
+    front = build(usual, tmp_path)
+    front.write_text("my notes")
+    build(usual, tmp_path)
+    assert {path.name: path.read_text() for path in tmp_path.rglob("*.kept-*")} == {
+        "index.kept-1.html": "my notes"
+    }
 
 
 def test_the_manifest_has_every_file_and_the_default_seed(out):

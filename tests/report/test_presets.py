@@ -76,3 +76,22 @@ def test_no_option_is_lost_on_the_way_to_a_report_on_the_users_data():
 def test_an_option_for_a_file_is_refused_without_one():
     with pytest.raises(StabkitError, match="--label needs DATA"):
         presets.plan("quick", {"label": "status"})
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        (["--label", "stauts"], "'stauts'"),
+        (["--label", "status", "--out", "mine.csv"], "is a file"),
+        (["--label", "status", "--notebooks", "nowhere"], "holds none of this report's"),
+    ],
+)
+def test_a_mistake_is_named_before_any_notebook_runs(
+    tmp_path, monkeypatch, capsys, words, complaint
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.csv").write_text("a,b,status\n" + "1,2,ill\n3,5,well\n" * 5)
+    assert main(["report", "mine.csv", *words]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert complaint in line
+    assert "ipynb, cell" not in line

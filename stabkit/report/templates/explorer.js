@@ -17,26 +17,46 @@ const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS(SVG, tag), attributes, children);
 const matches = (row, names, chosen) => names.every((name) => row[name] === chosen[name]);
 
-function control({ name, title, slider, values, labels, first }, choose) {
-  const input = slider
-    ? html("input", { name, type: "range", min: 0, max: values.length - 1 })
-    : html("select", { name }, ...labels.map((label, value) => html("option", { value }, label)));
-  const readout = html("output", {}, labels[first]);
-  input.value = first;
-  input.addEventListener("input", () => {
-    readout.textContent = labels[input.value];
-    choose(name, values[input.value]);
-  });
-  return html("label", {}, title, input, ...(slider ? [readout] : []));
+// What can be shown of `wanted`. Each control offers what was run with the controls before it.
+function resolve({ controls, runs }, wanted) {
+  const [chosen, offers] = [{}, {}];
+  for (const { name, values, slider } of controls) {
+    const possible = runs.filter((run) => matches(run, Object.keys(chosen), chosen));
+    const offer = values.filter((value) => possible.some((run) => run[name] === value));
+    const gap = (value) => (slider ? Math.abs(value - wanted[name]) : Number(value !== wanted[name]));
+    chosen[name] = offer.reduce((best, value) => (gap(value) < gap(best) ? value : best));
+    offers[name] = offer;
+  }
+  return { chosen, offers };
 }
 
-function table({ keys, headings, numeric, views }, chosen) {
-  const view = views.find(({ key }) => matches(key, keys, chosen));
-  if (!view) return html("p", {}, "This combination was not run.");
+function control({ name, title, slider, values, labels }, choose) {
+  // A browser that refilled the control after Back would do so without telling us.
+  const shared = { name, autocomplete: "off", "aria-label": title };
+  const input = slider ? html("input", { ...shared, type: "range" }) : html("select", shared);
+  const readout = html("output", { "aria-hidden": true });
+  const label = (value) => labels[values.indexOf(value)];
+  let offered = [];
+  input.addEventListener("input", () => choose(name, offered[input.value]));
+  const show = (offer, value) => {
+    if (slider) filled(input, { min: 0, max: offer.length - 1, "aria-valuetext": label(value) }, []);
+    else if (String(offer) !== String(offered))
+      input.replaceChildren(...offer.map((each, place) => html("option", { value: place }, label(each))));
+    offered = offer;
+    input.value = offer.indexOf(value);
+    readout.textContent = label(value);
+  };
+  return { name, title, label, show, node: html("label", {}, title, input, ...(slider ? [readout] : [])) };
+}
+
+// A row holds the values of `keys`, and then its cells.
+function table({ keys, headings, numeric, rows }, chosen) {
+  const found = rows.filter((row) => keys.every((key, i) => row[i] === chosen[key]));
+  if (!found.length) return [];
   const row = (tag, cells) =>
     html("tr", {}, ...cells.map((cell, i) => html(tag, { class: numeric[i] ? "number" : "" }, cell)));
-  const body = html("tbody", {}, ...view.rows.map((cells) => row("td", cells)));
-  return html("div", { class: "scrolls" }, html("table", {}, html("thead", {}, row("th", headings)), body));
+  const body = html("tbody", {}, ...found.map((cells) => row("td", cells.slice(keys.length))));
+  return [html("div", { class: "scrolls" }, html("table", {}, html("thead", {}, row("th", headings)), body))];
 }
 
 // Round numbers that enclose all of `values`.
@@ -116,19 +136,37 @@ function chart(lines, chosen) {
   ];
 }
 
-for (const explorer of document.querySelectorAll(".explorer")) {
-  const { controls, tables, lines } = JSON.parse(explorer.querySelector("script").textContent);
-  const chosen = Object.fromEntries(controls.map(({ name, values, first }) => [name, values[first]]));
-  const view = html("div");
-  const redraw = () =>
+document.querySelectorAll(".explorer").forEach((explorer, number) => {
+  const data = JSON.parse(explorer.querySelector("script").textContent);
+  // The choice is kept with the page's entry in the history, so Back and Forward return to it.
+  const first = Object.fromEntries(data.controls.map(({ name, first }) => [name, first]));
+  const wanted = { ...first, ...history.state?.[number] };
+  const remember = () => history.replaceState({ ...history.state, [number]: wanted }, "");
+  const controls = data.controls.map((each) =>
+    control(each, (name, value) => {
+      wanted[name] = value;
+      redraw();
+      remember();
+    }),
+  );
+  const [moved, view] = [html("p", { class: "moved", role: "status" }), html("div")];
+
+  // The controls and the view are both drawn from `chosen`, so they cannot disagree.
+  function redraw() {
+    const { chosen, offers } = resolve(data, wanted);
+    for (const { name, show } of controls) show(offers[name], chosen[name]);
+    moved.textContent = controls
+      .filter(({ name, label }) => chosen[name] !== wanted[name] && label(wanted[name]))
+      .map(({ name, title, label }) => `${title}: showing ${label(chosen[name])}, as this choice has no results for ${label(wanted[name])}.`)
+      .join(" ");
     view.replaceChildren(
-      ...(lines ? chart(lines, chosen) : []),
-      html("div", { class: "tables" }, ...tables.map((source) => table(source, chosen))),
+      ...(data.lines ? chart(data.lines, chosen) : []),
+      html("div", { class: "tables" }, ...data.tables.flatMap((source) => table(source, chosen))),
     );
-  const choose = (name, value) => {
-    chosen[name] = value;
-    redraw();
-  };
-  explorer.append(html("div", { class: "controls" }, ...controls.map((c) => control(c, choose))), view);
+  }
+
+  explorer.append(html("div", { class: "controls" }, ...controls.map(({ node }) => node)), moved, view);
+  addEventListener("pageshow", redraw);
+  addEventListener("hashchange", remember);
   redraw();
-}
+});
