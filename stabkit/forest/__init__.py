@@ -1,5 +1,9 @@
 """The compiled forest. `ensemble.Forest` is the way in; docs/architecture.md has the tour."""
 
+from stabkit.options import IMPORTANCES
+
+__all__ = ["IMPORTANCES", "IMPORTANCE_NAMES", "KERNEL_VERSION"]
+
 IMPORTANCE_NAMES = {
     "permutation": "permutation importance",
     "count": "split count",
@@ -7,7 +11,6 @@ IMPORTANCE_NAMES = {
     "expected": "expected credit",
     "expected-oob": "out-of-bag expected credit",
 }
-IMPORTANCES = tuple(IMPORTANCE_NAMES)
 
 # Part of every cache key: raise it whenever the same seed would give another tree or score.
 KERNEL_VERSION = 1

@@ -48,10 +48,10 @@ def plan(train: np.ndarray, codes: np.ndarray, structure: Structure) -> Sampling
     sizes = draws = np.array([units.max() + 1])
     if structure.balance or structure.strata is not None:
         strata = np.zeros_like(codes) if structure.strata is None else structure.strata
-        kinds = np.c_[shared_codes(strata[train], units), shared_codes(codes[train], units)]
-        kinds, pools, sizes = np.unique(kinds, axis=0, return_inverse=True, return_counts=True)
+        cells = np.c_[shared_codes(strata[train], units), shared_codes(codes[train], units)]
+        cells, pools, sizes = np.unique(cells, axis=0, return_inverse=True, return_counts=True)
         units = pools.ravel().argsort(kind="stable").argsort()[units]
-        draws = _even_draws(kinds[:, 0], kinds[:, 1], sizes)
+        draws = _even_draws(cells[:, 0], cells[:, 1], sizes)
     starts = np.r_[0, sizes.cumsum()]
     return Sampling(train.astype(np.uint32), units.astype(np.uint32), starts, draws)
 
@@ -89,8 +89,8 @@ def fill_bag(bag: Bag, sampling: Sampling, codes: np.ndarray, seed: np.uint64) -
         n_drawn += sampling.draws[pool]
 
     n_in = n_out = 0
-    for place in range(len(sampling.train)):
-        row, count = sampling.train[place], bag.counts[sampling.units[place]]
+    for index in range(len(sampling.train)):
+        row, count = sampling.train[index], bag.counts[sampling.units[index]]
         label = codes[row] << WEIGHT_BITS
         while count > MOST_WEIGHT:
             bag.rows[n_in], bag.tags[n_in] = row, label | MOST_WEIGHT
@@ -99,7 +99,7 @@ def fill_bag(bag: Bag, sampling: Sampling, codes: np.ndarray, seed: np.uint64) -
         bag.rows[n_in], bag.tags[n_in], bag.out[n_out] = row, label | count, row
         n_in += count > 0
         n_out += count == 0
-    for place in range(n_out):
-        row = bag.out[place]
-        bag.rows[n_in + place], bag.tags[n_in + place] = row, codes[row] << WEIGHT_BITS
+    for index in range(n_out):
+        row = bag.out[index]
+        bag.rows[n_in + index], bag.tags[n_in + index] = row, codes[row] << WEIGHT_BITS
     return n_in, n_out

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from stabkit._base.errors import StabkitError
+from stabkit._base.matrix import Matrix
 from stabkit.forest.lanes import WIDTH
 
 WEIGHT_BITS = 2  # a sort key holds a rank, then a class, then a bootstrap count of up to 3
-_CELLS_AT_ONCE = 1_000_000
+_CELLS_AT_ONCE = 1_000_000  # keeps the scratch of ranking to a few tens of MB
 
 
 class Columns(NamedTuple):
@@ -35,7 +36,7 @@ class RankedMatrix:
     n_classes: int
 
     @classmethod
-    def of(cls, X: Any, categorical: np.ndarray, n_classes: int) -> "RankedMatrix":
+    def of(cls, X: Matrix, categorical: np.ndarray, n_classes: int) -> "RankedMatrix":
         """Rank a dense or sparse (rows, features) matrix, a slab of columns at a time."""
         n_rows, n_features = X.shape
         sparse = not isinstance(X, np.ndarray)
@@ -62,8 +63,8 @@ class RankedMatrix:
         known = np.sort(self.ranks[np.ix_(features, train)], axis=1)
         counts = (known < self.levels[features, None]).sum(axis=1)
         typical = known[np.arange(len(features)), (counts - 1) // 2]
-        for place in np.flatnonzero(self.categorical[features] & (counts > 0)):
-            typical[place] = np.bincount(known[place, : counts[place]]).argmax()
+        for index in np.flatnonzero(self.categorical[features] & (counts > 0)):
+            typical[index] = np.bincount(known[index, : counts[index]]).argmax()
         return np.where(counts > 0, typical, 0)
 
     def columns(self, train: np.ndarray, tiled: bool) -> Columns:
@@ -71,9 +72,9 @@ class RankedMatrix:
         ranks = self.ranks
         features, rows = self._missing
         if len(rows):
-            gappy, place = np.unique(features, return_inverse=True)
+            incomplete, index = np.unique(features, return_inverse=True)
             ranks = ranks.copy()
-            ranks[features, rows] = self.typical_ranks(gappy, train)[place]
+            ranks[features, rows] = self.typical_ranks(incomplete, train)[index]
         tiles = self._tiles if tiled and not len(rows) else _tile(ranks if tiled else ranks[:0])
         tag_bits = _tag_bits(self.n_classes)
         return Columns(ranks, tiles, self.values, self.starts, self.unordered, tag_bits)
@@ -85,9 +86,9 @@ class RankedMatrix:
 
     @cached_property
     def _missing(self) -> tuple[np.ndarray, np.ndarray]:
-        gappy = np.flatnonzero(self.ranks.max(axis=1) == self.levels)
-        place, rows = np.nonzero(self.ranks[gappy] == self.levels[gappy, None])
-        return gappy[place], rows
+        incomplete = np.flatnonzero(self.ranks.max(axis=1) == self.levels)
+        index, rows = np.nonzero(self.ranks[incomplete] == self.levels[incomplete, None])
+        return incomplete[index], rows
 
     @cached_property
     def _tiles(self) -> np.ndarray:

@@ -11,7 +11,6 @@ from stabkit.forest import IMPORTANCES
 from stabkit.forest.bootstrap import MOST_WEIGHT, Sampling, Structure, empty_bag, fill_bag, plan
 from stabkit.forest.columns import Columns, RankedMatrix
 from stabkit.forest.compiled import entry, step
-from stabkit.forest.expected import empty_observer
 from stabkit.forest.grower import (
     COUNT,
     EXPECTED,
@@ -21,13 +20,13 @@ from stabkit.forest.grower import (
     Workspace,
     grow_tree,
 )
-from stabkit.forest.permutation import credit_permutation
+from stabkit.forest.importances import credit_permutation, empty_observer
 from stabkit.forest.scan import empty_scan
 from stabkit.forest.streams import BOOTSTRAP, DONORS, ROOT, draw
 from stabkit.forest.tree import LEAF, Tree, copy_tree, empty_tree, joined, predict
 
-_NO_LIMIT = 2**31 - 1
-_NODES_AT_ONCE = 100_000
+_NO_LIMIT = 2**31 - 1  # the greatest depth that a node can record
+_NODES_AT_ONCE = 100_000  # about 6 MB of kept nodes
 
 
 @dataclass(frozen=True)
@@ -174,7 +173,7 @@ def _grow(
             credit_permutation(
                 credit, tree, ranks, task.codes, out, bag.spare_rows, donors, work.diverted
             )
-        _bank_credit(work, tally, n_nodes, n_out)
+        _tally_credit(work, tally, n_nodes, n_out)
         if len(kept.nodes) > 0:
             copy_tree(tree, n_nodes, kept, n_kept)
             n_kept += n_nodes
@@ -182,7 +181,7 @@ def _grow(
 
 
 @step
-def _bank_credit(work: Workspace, tally: _Tally, n_nodes: int, n_out: int) -> None:
+def _tally_credit(work: Workspace, tally: _Tally, n_nodes: int, n_out: int) -> None:
     """Move the tree's credit to the tally: accuracy as a share, and gain per row drawn."""
     drawn = 0
     for tag in work.bag.tags[: work.tree.nodes[0].end]:
@@ -195,19 +194,19 @@ def _bank_credit(work: Workspace, tally: _Tally, n_nodes: int, n_out: int) -> No
     for index in range(n_nodes):
         feature = work.tree.nodes[index].feature
         if feature != LEAF:
-            _bank(work.credit, tally, PERMUTATION, feature, 1 / max(n_out, 1))
-            _bank(work.credit, tally, COUNT, feature, 1.0)
-            _bank(work.credit, tally, GINI, feature, 1 / drawn)
+            _add(work.credit, tally, PERMUTATION, feature, 1 / max(n_out, 1))
+            _add(work.credit, tally, COUNT, feature, 1.0)
+            _add(work.credit, tally, GINI, feature, 1 / drawn)
     for feature in range(len(work.observer.slots)):
-        _bank(work.credit, tally, EXPECTED, feature, 1 / drawn)
-    if len(work.observer.checked) > 0:
+        _add(work.credit, tally, EXPECTED, feature, 1 / drawn)
+    if len(work.observer.oob_gain) > 0:
         for feature in range(len(work.observer.slots)):
-            _bank(work.credit, tally, EXPECTED_OOB, feature, 1 / drawn)
+            _add(work.credit, tally, EXPECTED_OOB, feature, 1 / drawn)
 
 
 @step
-def _bank(credit: np.ndarray, tally: _Tally, kind: int, feature: int, scale: float) -> None:
-    amount = credit[kind, feature] * scale
-    tally.sums[kind, feature] += amount
-    tally.squares[kind, feature] += amount * amount
-    credit[kind, feature] = 0
+def _add(credit: np.ndarray, tally: _Tally, importance: int, feature: int, scale: float) -> None:
+    amount = credit[importance, feature] * scale
+    tally.sums[importance, feature] += amount
+    tally.squares[importance, feature] += amount * amount
+    credit[importance, feature] = 0

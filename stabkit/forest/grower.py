@@ -8,7 +8,7 @@ from stabkit.forest import IMPORTANCES
 from stabkit.forest.bootstrap import Bag
 from stabkit.forest.columns import Columns
 from stabkit.forest.compiled import step
-from stabkit.forest.expected import Observer, observe
+from stabkit.forest.importances import Observer, observe
 from stabkit.forest.scan import Scan, weigh_classes
 from stabkit.forest.splitter import apply_split, find_split
 from stabkit.forest.streams import LABEL_TIE, LEFT, RIGHT, below, draw
@@ -41,7 +41,7 @@ def grow_tree(
 ) -> int:
     """Grow `work.tree` on `work.bag`, level by level, and return its number of nodes."""
     bag, tree, scan, credit = work.bag, work.tree, work.scan, work.credit
-    carried = n_out if len(work.observer.checked) > 0 else 0
+    carried = n_out if len(work.observer.oob_gain) > 0 else 0
     _open(tree.nodes[0], 0, n_in, n_in + carried, 0, seed)
     index, n_nodes = 0, 1
     while index < n_nodes:
@@ -49,8 +49,8 @@ def grow_tree(
         mix = weigh_classes(scan, bag, node)
         if mix.n_present > 1 and node.depth < max_depth:
             if len(work.observer.scores) > 0:
-                expected, checked = credit[EXPECTED], credit[EXPECTED_OOB]
-                observe(work.observer, scan, columns, bag, node, mix, expected, checked)
+                expected, oob = credit[EXPECTED], credit[EXPECTED_OOB]
+                observe(work.observer, scan, columns, bag, node, mix, expected, oob)
             split = find_split(scan, columns, bag, node, mix, mtry, work.offered)
             if split.feature != LEAF:
                 apply_split(tree, index, split, scan, columns, bag, mix)
@@ -95,8 +95,8 @@ def _divide(tree: Tree, index: int, left: int, bag: Bag, column: np.ndarray) -> 
         bag.spare_rows[n_right], bag.spare_tags[n_right] = row, tag
         n_left, n_right = n_left + (np.uint64(1) - right), n_right + right
         drawn_right = n_right if entry < node.stop - node.start else drawn_right
-    for place in range(n_right):
-        rows[n_left + place], tags[n_left + place] = bag.spare_rows[place], bag.spare_tags[place]
+    for moved in range(n_right):
+        rows[n_left + moved], tags[n_left + moved] = bag.spare_rows[moved], bag.spare_tags[moved]
 
     node.left = left
     middle, n_drawn = node.start + np.int64(n_left), np.int64(drawn_right)

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stabkit.forest.bootstrap import MOST_WEIGHT, Bag
-from stabkit.forest.categories import POSITIONS, order_levels
 from stabkit.forest.columns import WEIGHT_BITS, Columns
-from stabkit.forest.compiled import step
-from stabkit.forest.lanes import WIDTH, floats, integers, load, store, where
-from stabkit.forest.sorting import padded, sort_lanes
+from stabkit.forest.compiled import routine, step
+from stabkit.forest.lanes import WIDTH, floats, integers, load, padded, sort_lanes, store, where
 
 NO_CUT = -1.0  # the score between equal values
+ABSENT = -1  # the position of a level that a node lacks
+WEIGHTS, HITS, POSITIONS = range(3)  # the rows of a table of levels
+_CACHE_LINE = 64  # bytes, on x86-64 and most ARM processors
 
 
 class Scan(NamedTuple):
@@ -57,8 +58,8 @@ def empty_scan(n_entries: int, n_classes: int, most_levels: int, key_type: np.dt
 def _aligned(n_rows: int, dtype: np.dtype) -> np.ndarray:
     """Rows of lanes, none of which straddles a cache line."""
     size = n_rows * WIDTH * dtype.itemsize
-    room = np.zeros(size + 64, np.uint8)
-    skip = -room.ctypes.data % 64
+    room = np.zeros(size + _CACHE_LINE, np.uint8)
+    skip = -room.ctypes.data % _CACHE_LINE
     return room[skip : skip + size].view(dtype).reshape(n_rows, WIDTH)
 
 
@@ -164,3 +165,27 @@ def _sweep(scan: Scan, count: int, mix: Mix, tag_bits: int) -> None:
         store(scan.scores, entry, score)
         best, key = where(best > score, best, score), following
     store(scan.best, 0, best)
+
+
+@routine
+def order_levels(
+    levels: np.ndarray, column: np.ndarray, rows: np.ndarray, tags: np.ndarray, label: int
+) -> None:
+    """Fill the table `levels`, which orders a category by the share of one class in its levels.
+
+    With two classes the best cut in that order is the best of all groupings (Breiman et al. 1984).
+    With more, trying each class's order is a heuristic.
+    """
+    weights, hits, position = levels[WEIGHTS], levels[HITS], levels[POSITIONS]
+    weights[:], hits[:], position[:] = 0, 0, ABSENT
+    for entry in range(len(rows)):
+        level, weight = column[rows[entry]], tags[entry] & MOST_WEIGHT
+        weights[level] += weight
+        hits[level] += weight * (tags[entry] >> WEIGHT_BITS == label)
+    for level in range(len(weights)):
+        if weights[level] > 0:
+            before = 0
+            for other in range(len(weights)):
+                lead = hits[level] * weights[other] - hits[other] * weights[level]
+                before += (weights[other] > 0) & (lead + (other < level) > 0)
+            position[level] = before

@@ -5,16 +5,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stabkit.forest.bootstrap import Bag
-from stabkit.forest.categories import ABSENT, POSITIONS, WEIGHTS, order_levels
 from stabkit.forest.columns import Columns
 from stabkit.forest.compiled import step
 from stabkit.forest.lanes import WIDTH, anywhere, load
-from stabkit.forest.scan import Mix, Scan, count_orderings, score_block, take_block
+from stabkit.forest.scan import (
+    ABSENT,
+    POSITIONS,
+    WEIGHTS,
+    Mix,
+    Scan,
+    count_orderings,
+    order_levels,
+    score_block,
+    take_block,
+)
 from stabkit.forest.streams import CANDIDATES, CUT_TIE, FEATURE_TIES, below, draw
 from stabkit.forest.tree import BY_LEVEL, LEAF, Tree
 
 
-class Split(NamedTuple):
+class BestSplit(NamedTuple):
     """The best split so far: between two ranks of a feature, in one ordering of its levels."""
 
     score: float
@@ -28,7 +37,7 @@ class Split(NamedTuple):
 @step
 def find_split(
     scan: Scan, columns: Columns, bag: Bag, node: Any, mix: Mix, mtry: int, offered: np.ndarray
-) -> Split:
+) -> BestSplit:
     """The best split among `mtry` features. Its feature is LEAF if they are all constant.
 
     `offered` has a cell a feature, and holds the seed of the last node that drew it.
@@ -36,7 +45,7 @@ def find_split(
     n_features = len(columns.ranks)
     drawing = mtry < n_features
     ties, n_draws = draw(node.seed, FEATURE_TIES), 0
-    best = Split(0.0, -(2**62), LEAF, 0, 0, 0)
+    best = BestSplit(0.0, -(2**62), LEAF, 0, 0, 0)  # any feature's priority is higher
     for block in range((mtry + WIDTH - 1) // WIDTH):
         width = take_block(scan, block, mtry)
         if drawing:
@@ -50,12 +59,14 @@ def find_split(
                 if scan.best[lane] >= score:
                     slot = block * WIDTH + lane
                     # Drawn features come in random order, so there the first may win.
-                    luck = -slot if drawing else np.int64(draw(ties, slot) >> np.uint64(2))
-                    if scan.best[lane] > score or luck > priority:
-                        score, priority, winner = np.float64(scan.best[lane]), luck, lane
+                    tie_break = -slot if drawing else np.int64(draw(ties, slot) >> np.uint64(2))
+                    if scan.best[lane] > score or tie_break > priority:
+                        score, priority, winner = np.float64(scan.best[lane]), tie_break, lane
             if winner >= 0:
                 low, high = _choose_cut(scan, node, winner, columns.tag_bits)
-                best = Split(score, priority, np.int64(scan.features[winner]), ordering, low, high)
+                best = BestSplit(
+                    score, priority, np.int64(scan.features[winner]), ordering, low, high
+                )
         if drawing and _is_pure(scan, mix, best.score):
             break
     return best
@@ -85,10 +96,10 @@ def _is_pure(scan: Scan, mix: Mix, score: float) -> Any:
 def _choose_cut(scan: Scan, node: Any, lane: int, tag_bits: int) -> tuple[Any, Any]:
     """The ranks on either side of one of the lane's best cuts."""
     n_ties = entry = 0
-    for place in range(node.stop - node.start - 1):
-        tied = scan.scores[place, lane] == scan.best[lane]
+    for cut in range(node.stop - node.start - 1):
+        tied = scan.scores[cut, lane] == scan.best[lane]
         n_ties += tied
-        entry = place if tied else entry
+        entry = cut if tied else entry
     for _ in range(below(node.seed, CUT_TIE, n_ties)):
         entry -= 1
         while scan.scores[entry, lane] != scan.best[lane]:
@@ -99,7 +110,7 @@ def _choose_cut(scan: Scan, node: Any, lane: int, tag_bits: int) -> tuple[Any, A
 
 @step
 def apply_split(
-    tree: Tree, index: int, split: Split, scan: Scan, columns: Columns, bag: Bag, mix: Mix
+    tree: Tree, index: int, split: BestSplit, scan: Scan, columns: Columns, bag: Bag, mix: Mix
 ) -> None:
     """Write the split into the node, so that it routes rows that it has not seen too."""
     node = tree.nodes[index]

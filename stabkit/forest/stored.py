@@ -1,18 +1,18 @@
 """Trees kept for rows that the forest has not seen, and so has no ranks for."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from stabkit._base.matrix import Matrix
 from stabkit.forest.columns import RankedMatrix
 from stabkit.forest.compiled import entry
 from stabkit.forest.grower import majority
 from stabkit.forest.streams import draw
 from stabkit.forest.tree import BY_LEVEL, LEAF, Tree
 
-_CELLS_AT_ONCE = 4_000_000
-_TIE_BREAK = 1e-9
+_CELLS_AT_ONCE = 4_000_000  # 32 MB of float64
+_TIE_BREAK = 1e-9  # of a vote: enough to decide a tie, and too little to show in a share
 
 
 @dataclass
@@ -41,15 +41,15 @@ class StoredForest:
             used=used,
             typical=np.where(unordered, typical, matrix.values[matrix.starts[used] + typical]),
             levels={
-                place: matrix.values[matrix.starts[column] : matrix.starts[column + 1]].copy()
-                for place, column in enumerate(used)
-                if unordered[place]
+                index: matrix.values[matrix.starts[column] : matrix.starts[column + 1]].copy()
+                for index, column in enumerate(used)
+                if unordered[index]
             },
             n_classes=matrix.n_classes,
             seed=seed,
         )
 
-    def shares(self, X: Any, size: int | None = None) -> np.ndarray:
+    def shares(self, X: Matrix, size: int | None = None) -> np.ndarray:
         """(rows, classes): the vote of the first `size` trees, with ties broken by a hair."""
         votes = np.zeros((X.shape[0], self.n_classes))
         height = max(1, _CELLS_AT_ONCE // X.shape[1])
@@ -59,11 +59,11 @@ class StoredForest:
             _vote(self.trees, self.roots[:size], values, np.uint64(self.seed), votes[rows])
         return votes / votes.sum(axis=1, keepdims=True)
 
-    def _values(self, X: Any) -> np.ndarray:
+    def _values(self, X: Matrix) -> np.ndarray:
         values = np.array(X if isinstance(X, np.ndarray) else X.toarray(), float, order="C")
-        for place, levels in self.levels.items():
-            level = np.minimum(np.searchsorted(levels, values[:, place]), len(levels) - 1)
-            values[:, place] = np.where(levels[level] == values[:, place], level, np.nan)
+        for index, levels in self.levels.items():
+            level = np.minimum(np.searchsorted(levels, values[:, index]), len(levels) - 1)
+            values[:, index] = np.where(levels[level] == values[:, index], level, np.nan)
         return np.where(np.isnan(values), self.typical, values)
 
 

@@ -15,7 +15,7 @@ LEFT, RIGHT, CANDIDATES, FEATURE_TIES, CUT_TIE, LABEL_TIE = range(6)
 
 @step
 def draw(seed: np.uint64, index: int) -> np.uint64:
-    """64 random bits."""
+    """64 random bits. The constants are SplitMix64's own."""
     bits = seed + np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
