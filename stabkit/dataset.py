@@ -4,26 +4,44 @@ import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from stabkit import labels
 from stabkit._base import matrix
 from stabkit._base.errors import StabkitError
 from stabkit._base.words import counted, find_name, listing, quoted, spell, suggestion
-from stabkit.options import items
+from stabkit.options import Names, items
+from stabkit.tabular import frames
 from stabkit.tabular.features import code_numbers, sheet_frame
-from stabkit.tabular.frames import aligned, as_table, frame_features, is_default, sample_index
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+    from scipy.sparse import spmatrix
+
+Selection: TypeAlias = Sequence[int] | np.ndarray | pd.Series | slice
 
 
 class Dataset:
     """A labelled table with samples in rows. It is immutable: each method returns a new one.
 
-    `X` is an array, a sparse matrix or a DataFrame, with NaN for missing values. `categorical`
-    gives the columns whose numbers are codes, as names, indices or a mask. `sheet` holds facts
-    about the samples that are not features, and `truth` the true features of synthetic data.
+    A pandas argument with one value a sample is matched to the samples by its index, where both
+    have real labels. Anything else is paired by position.
+
+    Args:
+        X: The features: an array, a sparse matrix, a data frame or an AnnData. NaN is missing.
+        y: The class of each sample. With an AnnData it may be the name of a column of `obs`.
+        name: What tables and messages call the data.
+        feature_names: A name for each column. The default is a data frame's own.
+        sample_ids: A name for each row. The default is a data frame's index.
+        categorical: The columns whose numbers are codes, as names, indices or a mask.
+        sheet: Facts about the samples that are not features, such as the patient or the batch.
+        notes: Sentences about the data, which results repeat.
+        truth: The columns of the true features, in synthetic data.
+        symbols: A gene symbol for each column.
     """
 
     X: matrix.Matrix  # a categorical column holds indices into its `categories`
@@ -43,68 +61,52 @@ class Dataset:
 
     def __init__(
         self,
-        X: Any,
-        y: Any,
+        X: "ArrayLike | pd.DataFrame | spmatrix | AnnData",
+        y: ArrayLike | pd.Series,
         *,
         name: str = "data",
-        feature_names: Iterable[Any] | None = None,
-        sample_ids: Iterable[Any] | None = None,
-        categorical: Any = None,
+        feature_names: Iterable[object] | None = None,
+        sample_ids: Iterable[object] | None = None,
+        categorical: Iterable[str | int | bool] | Mapping[int, tuple[str, ...]] | None = None,
         sheet: pd.DataFrame | None = None,
         notes: Iterable[str] = (),
         truth: Iterable[int] | None = None,
         symbols: Iterable[str] | None = None,
     ) -> None:
-        if hasattr(X, "obs_names"):  # AnnData
-            sheet, feature_names = (
-                X.obs if sheet is None else sheet,
-                X.var_names if feature_names is None else feature_names,
+        if hasattr(X, "obs_names"):
+            X, y, sheet, feature_names, sample_ids = frames.from_anndata(
+                X, y, sheet, feature_names, sample_ids
             )
-            sample_ids = X.obs_names if sample_ids is None else sample_ids
-            if isinstance(y, str):
-                if y not in X.obs:
-                    raise StabkitError(
-                        f"obs has no column {quoted(y)}; {suggestion(y, list(X.obs))}"
-                    )
-                y, sheet = X.obs[y], sheet.drop(columns=y, errors="ignore")
-            X = X.X
-        X = as_table(X)
-        n, p = X.shape
-        X_index = X.index if isinstance(X, pd.DataFrame) else None
-        index = sample_index(X, sample_ids, y, sheet)
-        strict = X_index is not None and not is_default(X_index)
-        sample_ids, doubts = aligned(sample_ids, index, "sample_ids")
-        ids = () if sample_ids is None else _names("sample_ids", sample_ids, n, "")
-        if ids and not strict and set(ids) == set(map(spell, index)) and not is_default(index):
-            index = pd.Index(ids)  # the IDs say in which order X holds these samples
-        y, label_doubts = aligned(y, index, "y", ids, strict)
-        sheet, sheet_doubts = aligned(sheet, index, "sheet", ids, strict)
-        notes = (*notes, *doubts, *label_doubts, *sheet_doubts)
-        if isinstance(X, pd.DataFrame):
-            feature_names = X.columns if feature_names is None else feature_names
+        values = frames.as_table(X)
+        n, p = values.shape
+        index, sample_ids, y, sheet, doubts = frames.align_all(values, sample_ids, y, sheet)
+        notes = (*notes, *doubts)
         if sheet is not None and len(sheet) != n:
             raise StabkitError(f"sheet has {counted(len(sheet), 'row')} but X has {n:,}")
         sheet = pd.DataFrame(index=range(n)) if sheet is None else sheet.reset_index(drop=True)
-        names = _names("feature_names", feature_names, p, "x")
-        kept = np.arange(p)
-        if isinstance(X, pd.DataFrame):
+        if isinstance(values, pd.DataFrame) and feature_names is None:
+            feature_names = values.columns
+        names, kept = _names("feature_names", feature_names, p, "x"), np.arange(p)
+        if isinstance(values, pd.DataFrame):
             declared = [names[column] for column in _positions(categorical, names)]
-            table, X, categories = frame_features(X.set_axis(names, axis=1), declared)
+            table, values, categories = frames.frame_features(
+                values.set_axis(names, axis=1), declared
+            )
             kept, notes = table.columns, (*notes, *table.notes)
             sheet = sheet.assign(**sheet_frame(table))
         elif isinstance(categorical, Mapping):  # coded already, with each column's level names
             categories = dict(categorical)
         else:
-            X, categories = code_numbers(X, _positions(categorical, names))
+            values, categories = code_numbers(values, _positions(categorical, names))
         found = labels.encode(y, n)
         self._assign(
-            X=X,
+            X=values,
             y=found.y,
             codes=found.codes,
             classes=found.classes,
             name=name,
             feature_names=_pick(names, kept),
-            sample_ids=ids or _names("sample_ids", X_index, n, ""),
+            sample_ids=_names("sample_ids", sample_ids, n, ""),
             index=index,
             sources=(),
             categories=categories,
@@ -113,10 +115,10 @@ class Dataset:
             truth=None if truth is None else np.flatnonzero(np.isin(kept, list(truth))),
             symbols=None if symbols is None else _pick(_names("symbols", symbols, p, ""), kept),
         )
-        if place := matrix.first_infinity(X):
+        if cell := matrix.first_infinity(values):
             raise StabkitError(
-                f"feature {quoted(self.feature_names[place[1]])} is infinite in sample "
-                f"{quoted(self.sample_ids[place[0]])}; replace the value, or read it as missing "
+                f"feature {quoted(self.feature_names[cell[1]])} is infinite in sample "
+                f"{quoted(self.sample_ids[cell[0]])}; replace the value, or read it as missing "
                 "with --missing=inf,-inf"
             )
 
@@ -158,8 +160,13 @@ class Dataset:
         names = np.array([*self.categories[column], None], dtype=object)
         return names[np.nan_to_num(values, nan=-1).astype(int)]
 
-    def take(self, rows: Any = None, columns: Any = None) -> "Dataset":
-        """Some of the samples and features, each given as indices or a mask."""
+    def take(self, rows: Selection | None = None, columns: Selection | None = None) -> "Dataset":
+        """Some of the samples and features.
+
+        Args:
+            rows: The samples to keep, as row numbers or a mask. The default is all.
+            columns: The features to keep, likewise.
+        """
         data = self
         if columns is not None:
             data = data._take_columns(np.arange(self.n_features)[columns])
@@ -170,17 +177,22 @@ class Dataset:
             data = data._take_rows(np.arange(self.n_samples)[rows])
         return data
 
-    def with_labels(self, y: Any) -> "Dataset":
-        """The same features, not copied, under other labels."""
+    def with_labels(self, y: ArrayLike | pd.Series) -> "Dataset":
+        """The same features, not copied, under other labels.
+
+        Args:
+            y: The class of each sample.
+        """
         y, doubts = self.aligned(y, "y")
         found = labels.encode(y, self.n_samples)
         return self.replace(y=found.y, codes=found.codes, classes=found.classes).with_notes(*doubts)
 
-    def aligned(self, values: Any, what: str) -> tuple[Any, tuple[str, ...]]:
+    def aligned(self, values: object, what: str) -> tuple[Any, tuple[str, ...]]:
         """One value a sample in the samples' order, and a note if that order is in doubt."""
-        return aligned(values, self.index, what, self.sample_ids if self.has_ids else ())
+        return frames.aligned(values, self.index, what, self.sample_ids if self.has_ids else ())
 
     def with_notes(self, *notes: str) -> "Dataset":
+        """The same data with further notes."""
         return self.replace(notes=tuple(dict.fromkeys((*self.notes, *notes))))
 
     def without_constants(self) -> "Dataset":
@@ -196,8 +208,12 @@ class Dataset:
             f"and the correction for chance use p = {self.n_features - len(dropped):,}."
         )
 
-    def set_aside(self, names: Any) -> "Dataset":
-        """Move the named features to `sheet`. Names that are there already stay."""
+    def set_aside(self, names: Names | None) -> "Dataset":
+        """Move features to `sheet`, so that no model sees them.
+
+        Args:
+            names: The features' names. One that is in the sheet already stays there.
+        """
         found = [self._find(str(name), self.feature_names) for name in items(names)]
         wanted = [name for name in dict.fromkeys(found) if name not in self.sheet]
         if not wanted:
@@ -235,7 +251,7 @@ class Dataset:
         data._assign(**{name: getattr(self, name) for name in Dataset.__annotations__} | fields)
         return data
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"a Dataset is immutable, so {name} cannot be set")
 
     def __repr__(self) -> str:
@@ -279,7 +295,7 @@ def _pick(names: Sequence[str], indices: np.ndarray) -> tuple[str, ...]:
     return tuple(names[index] for index in indices.tolist())
 
 
-def _names(what: str, given: Iterable[Any] | None, count: int, prefix: str) -> tuple[str, ...]:
+def _names(what: str, given: Iterable[object] | None, count: int, prefix: str) -> tuple[str, ...]:
     if given is None:
         return tuple(f"{prefix}{index}" for index in range(count))
     names = tuple(map(spell, given))
@@ -288,7 +304,7 @@ def _names(what: str, given: Iterable[Any] | None, count: int, prefix: str) -> t
     return names
 
 
-def _positions(columns: Any, names: Sequence[str]) -> list[int]:
+def _positions(columns: object, names: Sequence[str]) -> list[int]:
     """Columns given by name, index or mask, as indices."""
     wanted = items(columns)
     if len(wanted) == len(names) and all(isinstance(item, bool | np.bool_) for item in wanted):

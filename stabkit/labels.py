@@ -1,14 +1,15 @@
 """Class labels: their codes, and the labels that no classifier can be studied on."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from stabkit._base.errors import StabkitError
 from stabkit._base.words import counted, levels, listing, number, quoted, spell
 
-_FEW_CLASSES = 10
+_FEW_CLASSES = 10  # as many as the points of a rating scale; more numbers look like a measurement
 
 
 class Labels(NamedTuple):
@@ -20,7 +21,9 @@ class Labels(NamedTuple):
     notes: tuple[str, ...]
 
 
-def encode(y: Any, n_samples: int, what: str = "the label", samples: Sequence[str] = ()) -> Labels:
+def encode(
+    y: ArrayLike, n_samples: int, what: str = "the label", samples: Sequence[str] = ()
+) -> Labels:
     """Check that `y` gives each sample one of two or more classes, of two or more samples each."""
     given = np.array(y)
     if given.ndim == 2 and given.shape[1] == 1:

@@ -279,7 +279,7 @@ OPTIONS = READING | DESIGN | ENGINE | CURVES | ADVICE | _table(
     most_bagged=(_whole(1), None, "T", "the most trees for the two bagged methods"),
     reference_splits=(_whole(2, limits.MAX_SPLITS), None, "K",
                       "splits for the shuffled labels and the disjoint halves"),
-    settle=(flag, False, None, "grow trees until the curves settle"),
+    settle=(flag, True, None, "say at how many trees each curve settles"),
     expected_trees=(_sizes, None, "T,T", "the numbers of trees for expected credit"),
     expected_pilot=(_whole(1, limits.MAX_TREES), None, "T", "the pilot's trees by expected credit"),
     repeats=(_whole(1), None, "N", "synthetic data sets with a known truth"),

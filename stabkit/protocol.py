@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stabkit import __version__, copies, metrics, options
+from stabkit import __version__, metrics, options
 from stabkit._base.errors import StabkitError, warn
 from stabkit._base.words import counted, fold, quoted, spell
 from stabkit.dataset import Dataset
@@ -30,6 +30,7 @@ from stabkit.options import (
 )
 from stabkit.resampling import Design, Split
 from stabkit.study import Record, Study, Tested, check_top
+from stabkit.tabular import copies
 
 SHUFFLES = 5  # labellings behind the reference for noise: enough for a range, at a small cost
 

@@ -150,6 +150,7 @@ class Study:
         method: str | None = None,
         importance: str | None = None,
         trees: int | None = None,
+        short: str = "fill",
     ) -> pd.DataFrame:
         """How often each feature is in the top `s`, and its ranks, best first.
 
@@ -161,9 +162,10 @@ class Study:
             method: One of `methods`. The default is all of them.
             importance: One of the method's importances. The default is all of them.
             trees: One of the method's sizes. The default is the largest.
+            short: With "keep", `frequency` leaves out the places that "fill" makes up at random.
         """
         tables = [
-            self._feature_table(self._checked(s), name, each, trees)
+            self._feature_table(s, name, each, trees, short)
             for name in ([method] if method else self.methods)
             for each in ([importance] if importance else self.importances(name))
         ]
@@ -293,11 +295,13 @@ class Study:
         estimates = {name: self._tested.estimate(name, predicted) for name in MEASURES[:3]}
         return estimates, metrics.bcr(self._tested.codes, predicted)
 
-    def _feature_table(self, s: int, method: str, name: str, trees: int | None) -> pd.DataFrame:
+    def _feature_table(
+        self, s: int, method: str, name: str, trees: int | None, short: str
+    ) -> pd.DataFrame:
         importance, size = self._locate(method, name, trees)
         record = self._records[method]
-        lists = record.rankings[importance, size, :, :s]
-        chosen = np.bincount(lists.ravel(), minlength=self.n_features)
+        lists = self.selections(s, method, name, trees, short)
+        chosen = np.bincount(lists[lists >= 0], minlength=self.n_features)
         ranks = record.rank_quantiles(importance, size, list(RANK_QUANTILES.values()))
         table = pd.DataFrame(
             {

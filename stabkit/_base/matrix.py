@@ -12,7 +12,7 @@ from stabkit._base.errors import StabkitError
 
 Matrix = Any  # a 2-D float array or a scipy CSR matrix, which share no type
 
-_BLOCK_CELLS = 1 << 20
+_BLOCK_CELLS = 1 << 20  # 8 MB of float64
 
 
 def is_sparse(X: Any) -> bool:

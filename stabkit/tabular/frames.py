@@ -1,6 +1,6 @@
 """Arrays and DataFrames that are handed over in memory."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 
 from stabkit._base import matrix
 from stabkit._base.errors import StabkitError, warn
-from stabkit._base.words import Note, listing, spell
+from stabkit._base.words import Note, listing, quoted, spell, suggestion
 from stabkit.tabular import features
 from stabkit.tabular.identifiers import id_columns
 from stabkit.tabular.table import Table, as_pandas
@@ -36,6 +36,36 @@ def frame_features(frame: pd.DataFrame, categorical: Collection[str]) -> feature
     if ids:
         table = table.noting(f"Not features, since they are IDs: {listing(table.names[ids])}.")
     return features.extract(table.set_aside(ids), categorical)
+
+
+def from_anndata(
+    adata: Any,
+    y: object,
+    sheet: pd.DataFrame | None,
+    feature_names: Iterable[object] | None,
+    sample_ids: Iterable[object] | None,
+) -> tuple[Any, ...]:
+    """These arguments of `Dataset`, with the AnnData's own parts for those that are not given."""
+    sheet = adata.obs if sheet is None else sheet
+    if isinstance(y, str):
+        if y not in adata.obs:
+            raise StabkitError(f"obs has no column {quoted(y)}; {suggestion(y, list(adata.obs))}")
+        y, sheet = adata.obs[y], sheet.drop(columns=y, errors="ignore")
+    feature_names = adata.var_names if feature_names is None else feature_names
+    return adata.X, y, sheet, feature_names, adata.obs_names if sample_ids is None else sample_ids
+
+
+def align_all(X: Any, sample_ids: Any, y: Any, sheet: Any) -> tuple[Any, ...]:
+    """The samples' index; their IDs, labels and sheet in the order of `X`; and notes of doubt."""
+    own = X.index if isinstance(X, pd.DataFrame) else None
+    index, strict = _sample_index(X, sample_ids, y, sheet), own is not None and not is_default(own)
+    sample_ids, doubts = aligned(sample_ids, index, "sample_ids")
+    ids = [] if sample_ids is None else [spell(each) for each in sample_ids]
+    if ids and not (strict or is_default(index)) and sorted(ids) == sorted(_spelt(index)):
+        index = pd.Index(ids)  # the IDs say in which order X holds these samples
+    y, of_labels = aligned(y, index, "y", ids, strict)
+    sheet, of_sheet = aligned(sheet, index, "sheet", ids, strict)
+    return index, own if sample_ids is None else ids, y, sheet, (*doubts, *of_labels, *of_sheet)
 
 
 def aligned(
@@ -74,7 +104,7 @@ def aligned(
     return values, (Note(note, "warning"),)
 
 
-def sample_index(X: Any, *others: Any) -> pd.Index:
+def _sample_index(X: Any, *others: Any) -> pd.Index:
     """The labels of the samples: those of `X`, or else the first that one of `others` has."""
     own = X.index if isinstance(X, pd.DataFrame) else None
     if own is not None and not is_default(own):
