@@ -1,5 +1,6 @@
 """A user's scikit-learn estimator as a learner, or their transformer in front of one."""
 
+import os
 import pkgutil
 import runpy
 import sys
@@ -7,6 +8,7 @@ import sysconfig
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import joblib
@@ -86,8 +88,8 @@ def transform(transformer: Estimator, data: Dataset, split: Split) -> tuple[Data
         fitted = seeded(transformer, split.seed)
         fitted.fit(data.X[split.train], split.codes[split.train])
         X = fitted.transform(data.X.copy())
-    X = matrix.as_matrix(X if matrix.is_sparse(X) else np.asarray(X))
-    columns = source_columns(fitted, data.n_features, X.shape[1])
+        X = matrix.as_matrix(X if matrix.is_sparse(X) else np.asarray(X))
+        columns = source_columns(fitted, data.n_features, X.shape[1])
     if columns is None or not len(columns):
         raise StabkitError(
             "preprocess must keep some of the features, each as one column: "
@@ -116,8 +118,9 @@ def find_transformer(given: Estimator | str) -> Estimator:
                     "give module:name or file.py:name"
                 ) from error
         found = found() if isinstance(found, type) else found
-    if not (isinstance(found, Estimator) and hasattr(found, "transform")):
-        raise StabkitError(f"preprocess must be a scikit-learn transformer, not {given!r}")
+        if not (isinstance(found, Estimator) and hasattr(found, "transform")):
+            raise StabkitError(f"preprocess must be a scikit-learn transformer, not {given!r}")
+        clone(found)  # as each split will, so that a step that cannot be copied fails now
     return found
 
 
@@ -238,9 +241,13 @@ def _users_line(error: Exception) -> str | None:
     """The last place in the traceback that is neither ours nor an installed library's."""
     if isinstance(error, SyntaxError):
         return f"{error.filename}, line {error.lineno}"
-    others = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), "<frozen", __file__)
+    others = (
+        *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
+        str(Path(__file__).parent) + os.sep,
+    )
     frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if not frame.filename.startswith(others)]
+    theirs = [frame for frame in frames if frame.filename.endswith(".py")]
+    theirs = [frame for frame in theirs if not frame.filename.startswith(others)]
     return f"{theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else None
 
 

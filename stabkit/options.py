@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 METHODS = ("forest", "bagging", "forest-stumps", "bagging-stumps")
 IMPORTANCES = ("permutation", "count", "gini", "expected", "expected-oob")
-# How near its limit a curve has settled. Ours: docs/methods.md gives the rule.
+# How near its limit a curve has settled. Our choice: about one sample in 50, or one feature in 20.
 TOLERANCES = {
     "accuracy": 0.02,
     "bcr": 0.02,

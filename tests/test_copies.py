@@ -28,6 +28,8 @@ def mutations(random, samples, genes):
 UNIQUE = {
     "genes": lambda r: r.normal(size=(20, 300)),
     "two measures": lambda r: r.normal(size=(20, 2)),
+    "a measure and flags": lambda r: np.c_[r.normal(size=20), r.random((20, 3)) < 0.5],
+    "rounded": lambda r: r.normal(size=(20, 6)).round(2).astype(np.float32),
     "gaps": lambda r: np.where(r.random((20, 30)) < 0.3, np.nan, r.normal(size=(20, 30))),
     "many snps": lambda r: r.binomial(2, 0.3, (20, 100)),
     "words": lambda r: sparse.random(20, 5000, 0.01, "csr", random_state=r).ceil(),
@@ -40,6 +42,8 @@ REPEAT_BY_NATURE = {
     "linked snps": lambda r: linked_snps(r, 200, 40),
     "mutations": lambda r: sparse.csr_matrix(mutations(r, 300, 400)),
     "age and sex": lambda r: np.c_[r.integers(20, 80, 300), r.integers(2, size=300)],
+    "one snp many times": lambda r: np.tile(r.binomial(2, 0.4, (50, 1)), 30) / 3,
+    "five doses": lambda r: r.integers(5, size=(60, 1)) * [1, 0.5],
     "one-hot": lambda r: np.eye(40)[r.integers(40, size=100)],
     "one measure": lambda r: np.log1p(r.poisson(20, (100, 1))),
 }

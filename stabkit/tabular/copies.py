@@ -14,6 +14,8 @@ FALSE_ALARM = 1e-3
 # A near copy is at most this far away, as a share of the distance to an ordinary neighbour.
 NEAR = 0.3
 _ORDINARY_NEIGHBOUR = 10  # the tenth nearest: past the replicates that a sample usually has
+_FEWEST_ROWS = 4  # in fewer distinct rows, even a SNP could pass for a continuous value
+_FINEST = 1e-7  # of a value: the precision of float32
 # These bound the work to about a second, whatever the shape of the table.
 _CELLS, _COLUMNS, _ROWS_FOR_DEPENDENCE = 10_000_000, 2_000, 200
 
@@ -25,7 +27,7 @@ def originals(X: matrix.Matrix) -> np.ndarray:
     """
     kinds, distinct = _distinct_rows(X)
     rows = np.arange(len(kinds))
-    if len(distinct) in (1, len(rows)):
+    if len(distinct) < _FEWEST_ROWS or len(distinct) == len(rows):
         return rows
     pairs = len(distinct) * (len(distinct) - 1) / 2
     unlikely = _surprise(_excerpt(X, distinct)) > np.log(pairs / FALSE_ALARM)
@@ -38,7 +40,7 @@ def near_pairs(X: matrix.Matrix, groups: np.ndarray) -> list[tuple[int, int]]:
     In a table of over about 3,000 rows, only some are compared with all the others.
     """
     rows = _distinct_rows(X)[1]
-    if len(rows) < 4:
+    if len(rows) < _FEWEST_ROWS:
         return []
     values = _excerpt(X, rows)
     values = values[:, ~matrix.constant_columns(values)]
@@ -107,9 +109,9 @@ def _surprise(values: np.ndarray) -> np.ndarray:
     n_rows, frame = len(values), pd.DataFrame(values)
     others = (frame.rank(method="max") - frame.rank(method="min")).to_numpy()  # with the same value
     ties = np.nansum(others, axis=0) / n_rows
-    # A value that no other row has is as likely as ties are in its column. Where there are none,
-    # the values are continuous, and a match is put at a tenth of the least that could be seen.
-    chance = (others + np.clip(ties, 0.1 / n_rows, 1)) / n_rows
+    # A value that no other row has is as likely as ties are in its column, or as its digits allow.
+    chance = (others + np.minimum(ties, 1)) / n_rows
+    chance[:, ties == 0] += _chance_by_digits(values[:, ties == 0])
     surprise = np.nan_to_num(-np.log(chance))  # a missing value says nothing
     commonest = others == np.nan_to_num(others).max(axis=0)
     # Linkage is uneven, so twice its average is allowed for.
@@ -118,6 +120,18 @@ def _surprise(values: np.ndarray) -> np.ndarray:
     # Nearly empty rows are commoner than their zeros suggest, so zeros at most double the rest.
     found: np.ndarray = rare + np.minimum(rare, common)
     return found if values.shape[1] > 1 else np.zeros(n_rows)  # one column cannot show its ties
+
+
+def _chance_by_digits(values: np.ndarray) -> np.ndarray:
+    """For each column, the chance that two values agree in all the decimals that were recorded."""
+    step = np.zeros(values.shape[1])
+    for decimals in range(6, -1, -1):
+        rounded = np.isclose(values.round(decimals), values, _FINEST, 0, equal_nan=True)
+        step[rounded.all(axis=0)] = 10.0**-decimals
+    spread = np.fmax.reduce(values) - np.fmin.reduce(values)
+    # Values crowd together, so a third of their range is counted.
+    share = np.divide(3 * step, spread, out=np.ones_like(step), where=spread > 0)
+    return np.clip(share, _FINEST, 1)
 
 
 def _redundancy(values: np.ndarray) -> float:
