@@ -1,157 +1,216 @@
-"""False finds and power, beside rivals: `python -m benchmarks.selection [null] [power]`.
+"""False finds and power, beside rivals: `python -m benchmarks.selection [PART ...]`.
 
-The matrices are real expression data. Their labels are shuffled, so nothing is truly related to
-them but what we plant. Each finished trial is kept in results/, and a rerun goes on from there.
+The parts are null, power, real, seeds and rivals. Each finished trial is kept in results/, and a
+rerun goes on from there. `planting` says how the simulated data are made.
 """
 
+import os
 import sys
-import time
+import tempfile
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
+from functools import partial
 from importlib.util import find_spec
-from typing import Any
+from itertools import combinations
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from scipy.stats import false_discovery_control, mannwhitneyu, ttest_ind
+from scipy.stats import kruskal, mannwhitneyu
 from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
 import stabkit
+from benchmarks.planting import ROLES, TRUE, UNRELATED, Case, Planted, plant
 from benchmarks.tables import FOLDER, publish
 from stabkit._base.files import write_csv
-from stabkit.advice.evidence import against_shuffles
+from stabkit.advice.evidence import against_shuffles, forest_test
 from stabkit.advice.plan import Plan
 from stabkit.engine import Engine
 from stabkit.protocol import Protocol
 
-RATE, SAMPLES, FEATURES, PLANTED = 0.05, 50, 7000, 8
-NULL_TRIALS, POWER_TRIALS, RIVAL_TRIALS = 50, 6, 2
-SCENARIOS = [("scattered", 2.5), ("modules", 1.5), ("modules", 1.2), ("modules", 0.8)]
+RATE, FEW_SHUFFLES, RIVAL_TRIALS = 0.05, 39, 5
+ARRAYS, LENZ = ("alon", "dlbcl", "golub", "khan"), ("lenz",)
+BORDERLINE = "marked as borderline"  # no selection: only `seeds` reads it
+GOLUB_TRAINING = slice(34, 72)
+
+# name: (case, data sets, the forest's shuffles, where None is the default)
+NULL = {
+    "n = 30": (Case(ARRAYS, 30), 100, FEW_SHUFFLES),
+    "n = 30, default shuffles": (Case(ARRAYS, 30), 60, None),
+    "n = 60": (Case(ARRAYS, 60), 100, FEW_SHUFFLES),
+    "n = 45, three classes": (Case(ARRAYS, 45, classes=3), 40, FEW_SHUFFLES),
+    "n = 48, batches": (Case(ARRAYS, 48, design="batches"), 40, FEW_SHUFFLES),
+    "n = 48, patients": (Case(ARRAYS, 48, design="patients"), 40, FEW_SHUFFLES),
+    "n = 300": (Case(LENZ, 300), 20, FEW_SHUFFLES),
+}
+POWER = {
+    "few, weak": (Case(ARRAYS, 60, "shift", 8, 0.8), 40, FEW_SHUFFLES),
+    "few, strong": (Case(ARRAYS, 60, "shift", 8, 2.5), 40, FEW_SHUFFLES),
+    "many, weak": (Case(ARRAYS, 60, "shift", 300, 0.8), 40, FEW_SHUFFLES),
+    "many, strong": (Case(ARRAYS, 60, "shift", 300, 3.0), 40, FEW_SHUFFLES),
+    "one, strong": (Case(ARRAYS, 40, "shift", 1, 3.0), 40, FEW_SHUFFLES),
+    "three classes": (Case(ARRAYS, 45, "shift", 8, 1.5, classes=3), 30, FEW_SHUFFLES),
+    "default shuffles": (Case(ARRAYS, 40, "shift", 8, 1.2), 50, None),
+    "flags": (Case(LENZ, 120, "flag", 5, 0.4), 30, FEW_SHUFFLES),
+    "spread": (Case(LENZ, 120, "spread", 3, 2.5), 30, FEW_SHUFFLES),
+    "independent, weak": (Case(("independent",), 120, "shift", 50, 0.7), 30, FEW_SHUFFLES),
+    "twins, n = 300": (Case(LENZ, 300, "twin", 3, 1.0), 30, FEW_SHUFFLES),
+}
+RIVAL_CASES = ("few, weak", "few, strong", "many, strong")
 
 Finds = dict[str, np.ndarray]  # for each way of selecting, a mask of the features
+Row = dict[str, object]
 
 
-def simulate(source: str, layout: str, shift: float, seed: int) -> stabkit.Dataset:
-    """50 real samples under random labels, with 8 genes shifted by `shift` standard deviations.
-
-    They lie at random, or in two modules: a gene and the three that it correlates with best.
-    """
-    random, real = np.random.default_rng(seed), stabkit.load(source)
-    X = real.X[random.permutation(real.n_samples)[:SAMPLES], :FEATURES].astype(float)
-    X = X[:, X.std(axis=0) > 0]
-    X = (X - X.mean(axis=0)) / X.std(axis=0)
-    y = random.permutation(SAMPLES) % 2
-    truth = random.choice(X.shape[1], PLANTED if shift else 0, replace=False)
-    if layout == "modules":
-        truth = np.unique(np.argsort(-X[:, truth[:2]].T @ X, axis=1)[:, : PLANTED // 2])
-    X[np.ix_(y == 1, truth)] += shift
-    return stabkit.Dataset(X, y, truth=truth)
-
-
-def _stabkit(data: stabkit.Dataset, seed: int, **settings: Any) -> Finds:
-    protocol = Protocol.of(data, seed)
-    plan, engine = Plan.of(protocol, **settings), Engine(1, cache=False, progress=False)
-    found = against_shuffles(protocol, engine, plan)
-    return {"stabkit": found.family_p <= RATE, "stabkit, FDR": found.discovery_p <= RATE}
+def ours(planted: Planted, seed: int, shuffles: int | None = None) -> Finds:
+    """stabkit, the forest's test alone at the whole rate, and the textbook tests."""
+    protocol = Protocol.of(planted.data, seed, **planted.design)
+    plan = Plan.of(protocol, shuffles=shuffles)
+    # A cache of their own, through which the two tests share their shuffles.
+    with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, STABKIT_CACHE=cache):
+        engine = Engine(1, progress=False)
+        evidence = against_shuffles(protocol, engine, plan)
+        alone = forest_test(protocol, engine, plan, RATE)
+    family, discovery = (evidence.verdicts(control, RATE) for control in ("fwer", "fdr"))
+    trusted = family["verdict"] == "trusted"
+    return {
+        "stabkit": trusted,
+        "stabkit, forest only": family["evidence"] == "forest",
+        BORDERLINE: family["borderline"],
+        "stabkit, uncertain": family["verdict"] == "uncertain",
+        "stabkit, FDR": discovery["verdict"] == "trusted",
+        "forest alone": np.maximum(alone.family_p[0], alone.global_p) <= RATE,
+        **_textbook(planted.data),
+    }
 
 
-def _t_test(data: stabkit.Dataset, seed: int) -> Finds:
-    return _adjusted("t-test", ttest_ind(*_classes(data)).pvalue)
+def _textbook(data: stabkit.Dataset) -> Finds:
+    classes = [data.X[data.codes == code] for code in range(len(data.classes))]
+    p = {"Wilcoxon": kruskal(*classes).pvalue}  # for two classes, its normal approximation
+    if len(classes) == 2 and data.n_samples <= 120:
+        p["exact Wilcoxon"] = mannwhitneyu(*classes, method="exact").pvalue
+    return {name: values <= RATE / data.n_features for name, values in p.items()}
 
 
-def _rank_test(data: stabkit.Dataset, seed: int) -> Finds:
-    return _adjusted("Wilcoxon", mannwhitneyu(*_classes(data), method="exact").pvalue)
-
-
-def _classes(data: stabkit.Dataset) -> list[np.ndarray]:
-    return [data.X[data.codes == code] for code in (0, 1)]
-
-
-def _adjusted(test: str, p: np.ndarray) -> Finds:
-    adjusted = {"Bonferroni": p * len(p), "FDR": false_discovery_control(p)}
-    return {f"{test}, {name}": values <= RATE for name, values in adjusted.items()}
-
-
-def _boruta(data: stabkit.Dataset, seed: int) -> Finds:
+def boruta(planted: Planted, seed: int) -> Finds:
     from boruta import BorutaPy
 
     forest = RandomForestClassifier(max_depth=5)  # as its README advises
     selector = BorutaPy(forest, n_estimators="auto", alpha=RATE, random_state=seed)
-    return {"Boruta": selector.fit(data.X.copy(), data.codes).support_}
+    return {"Boruta": selector.fit(planted.data.X.copy(), planted.data.codes).support_}
 
 
-def _ipss(data: stabkit.Dataset, seed: int) -> Finds:
-    from ipss import ipss
+def ipss(planted: Planted, seed: int) -> Finds:
+    from ipss import ipss as select
 
     np.random.seed(seed)  # it takes no seed of its own
-    chosen = ipss(data.X.copy(), data.codes, target_fdr=RATE)["selected_features"]
+    data = planted.data
+    chosen = select(data.X.copy(), data.codes, target_fdr=RATE)["selected_features"]
     return {"IPSS, FDR": np.isin(np.arange(data.n_features), chosen)}
 
 
+def _counts(select: Callable[[Planted, int], Finds], planted: Planted, seed: int) -> list[Row]:
+    return [
+        {"selector": selector} | {role: int(mask[planted.roles == role].sum()) for role in ROLES}
+        for selector, mask in select(planted, seed).items()
+        if selector != BORDERLINE
+    ]
+
+
 def _trials(
-    name: str, jobs: list[tuple[Callable[..., Finds], str, str, float, int]], **settings: Any
+    part: str, jobs: Iterable[tuple[str, int]], trial: Callable[[str, int], list[Row]]
 ) -> pd.DataFrame:
-    path = FOLDER / f"{name}-trials.csv"
+    """The rows of `trial` for each (case, seed), from results/ where they are there already."""
+    path = FOLDER / f"selection-{part}-trials.csv"
     rows = pd.read_csv(path).to_dict("records") if path.exists() else []
-    keys = ("library", "source", "layout", "shift", "seed")
-    done = {tuple(row[key] for key in keys) for row in rows}
-    for select, *scenario in jobs:
-        if (job := (select.__name__.strip("_"), *scenario)) not in done:
-            setting = dict(zip(keys, job, strict=True))
-            rows += [setting | row for row in _trial(select, *scenario, **settings)]
-            write_csv(path, pd.DataFrame(rows).round(2))
+    done = {(row["case"], row["seed"]) for row in rows}
+    for case, seed in jobs:
+        if (case, seed) not in done:
+            with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
+                rows += [{"case": case, "seed": seed} | row for row in trial(case, seed)]
+            write_csv(path, pd.DataFrame(rows))
     return pd.DataFrame(rows)
 
 
-def _trial(
-    select: Callable[..., Finds], *scenario: Any, **settings: Any
-) -> Iterator[dict[str, Any]]:
-    data, began = simulate(*scenario), time.process_time()
-    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
-        finds = select(data, scenario[-1], **settings)
-    seconds = time.process_time() - began
-    for selector, mask in finds.items():
-        true = int(mask[data.truth].sum())
-        counts = {"planted": len(data.truth), "true": true, "false": int(mask.sum()) - true}
-        yield {"selector": selector, **counts, "seconds": seconds}
+def _seeds(cells: dict[str, tuple[Case, int, int | None]], name: str) -> range:
+    first = 1000 * list(cells).index(name) + 100_000 * (cells is POWER)
+    return range(first, first + cells[name][1])
+
+
+def _simulated(part: str, cells: dict[str, tuple[Case, int, int | None]]) -> pd.DataFrame:
+    def trial(name: str, seed: int) -> list[Row]:
+        case, _, shuffles = cells[name]
+        return _counts(partial(ours, shuffles=shuffles), plant(case, seed), seed)
+
+    return _trials(part, [(name, seed) for name in cells for seed in _seeds(cells, name)], trial)
+
+
+def _summary(trials: pd.DataFrame) -> pd.DataFrame:
+    """Finds over all data sets, the sets with a false find, and the mean share of those."""
+    false, finds = trials[UNRELATED], trials[list(ROLES)].sum(axis=1)
+    trials = trials.assign(fooled=false > 0, false_share=(false / finds).fillna(0))
+    trials = pd.concat([trials, trials.assign(case="all")])
+    groups = trials.groupby(["case", "selector"], sort=False)
+    table = groups[[*ROLES, "fooled"]].sum()
+    return table.assign(false_share=groups["false_share"].mean(), sets=groups.size()).reset_index()
 
 
 def null() -> None:
-    """With nothing planted, how many data sets get a trusted feature? 39 shuffles keep it quick."""
-    sources = ("alon", "dlbcl", "khan", "golub")
-    seeds = range(NULL_TRIALS * len(sources))
-    jobs = [(_stabkit, sources[seed % len(sources)], "none", 0.0, seed) for seed in seeds]
-    trials = _trials("selection-null", jobs, shuffles=39).assign(fooled=lambda t: t["false"] > 0)
-    table = trials.groupby("selector")["fooled"].agg(trials="size", fooled="sum", share="mean")
-    publish("selection-null", table.reset_index())
+    publish("selection-null", _summary(_simulated("null", NULL)))
 
 
 def power() -> None:
-    """The slow rivals get the first few of the data sets; `recall_shared` is on those alone."""
-    selectors = dict.fromkeys((_stabkit, _t_test, _rank_test), POWER_TRIALS)
-    for rival in (_ipss, _boruta):
-        if find_spec(rival.__name__.strip("_")):
-            selectors[rival] = RIVAL_TRIALS
-        else:
-            print(f"SKIPPED {rival.__name__.strip('_')}: it is not installed")
-    jobs = [
-        (select, "golub", layout, shift, 1000 + seed)
-        for seed in range(POWER_TRIALS)
-        for layout, shift in SCENARIOS
-        for select, count in selectors.items()
-        if seed < count
-    ]
-    trials = _trials("selection-power", jobs).assign(recall=lambda t: t["true"] / t["planted"])
-    shared = trials["seed"] < 1000 + RIVAL_TRIALS
-    trials = trials.assign(
-        recall_shared=trials["recall"][shared], false_shared=trials["false"][shared]
-    )
-    groups = trials.groupby(["layout", "shift", "selector"], sort=False)
-    means = groups[["recall", "false", "recall_shared", "false_shared", "seconds"]].mean()
-    publish("selection-power", means.assign(trials=groups.size()).reset_index(), 2)
+    publish("selection-power", _summary(_simulated("power", POWER)))
+
+
+def rivals() -> None:
+    """The slow rivals get the first data sets of three cells, and are skipped if not installed."""
+    installed = [rival for rival in (boruta, ipss) if find_spec(rival.__name__)]
+
+    def trial(name: str, seed: int) -> list[Row]:
+        planted, selectors = plant(POWER[name][0], seed), [partial(ours, shuffles=None), *installed]
+        return [row for select in selectors for row in _counts(select, planted, seed)]
+
+    jobs = [(name, seed) for name in RIVAL_CASES for seed in _seeds(POWER, name)[:RIVAL_TRIALS]]
+    publish("selection-rivals", _summary(_trials("rivals", jobs, trial)))
+
+
+def _real(name: str) -> Planted:
+    """Only Madelon has a known truth. Every find in another set is counted as true."""
+    source, _, rows = name.partition(" ")
+    data = stabkit.load(source).take(rows=slice(int(rows)) if rows else None)
+    is_true = np.isin(range(data.n_features), data.truth) | (data.truth is None)
+    return Planted(data, np.where(is_true, TRUE, UNRELATED), {})
+
+
+def real() -> None:
+    jobs = [(name, 0) for name in (*ARRAYS, "vantveer", "madelon 1000", "madelon 2000")]
+    trials = _trials("real", jobs, lambda name, seed: _counts(ours, _real(name), seed))
+    print(trials.to_string(index=False))
+
+
+def seeds() -> None:
+    """How far the trusted lists of two seeds agree on Golub's 38 training samples."""
+    data = stabkit.load("golub").take(rows=GOLUB_TRAINING).without_constants()
+    runs, rows = [ours(Planted(data, np.array([]), {}), seed) for seed in range(6)], []
+    for (first, a), (second, b) in combinations(enumerate(runs), 2):
+        changed = a["stabkit"] != b["stabkit"]
+        rows.append(
+            {
+                "seed": first,
+                "other_seed": second,
+                "trusted": a["stabkit"].sum(),
+                "jaccard": 1 - changed.sum() / (a["stabkit"] | b["stabkit"]).sum(),
+                "changed": changed.sum(),
+                "changed_and_marked": (changed & a[BORDERLINE]).sum(),
+                "marked": a[BORDERLINE].sum(),
+            }
+        )
+    publish("selection-seeds", pd.DataFrame(rows))
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("null", "power"):
-        {"null": null, "power": power}[part]()
+    parts = {part.__name__: part for part in (null, power, real, seeds, rivals)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -266,7 +266,7 @@ ADVICE = _table(
     tolerance=(_tolerance, TOLERANCES, "X",
                "how near its limit a curve has settled (default: 0.02; lists 0.05)"),
     shuffles=(_whole(0, limits.MAX_SPLITS), None, "N",
-              "label shuffles behind the p-values (default: 199, more at a low rate)"),
+              "label shuffles in the forest's test (default: 199, more at a low rate)"),
 )
 OPTIONS = READING | DESIGN | ENGINE | CURVES | ADVICE | _table(
     dataset=(_as_given, None, "DATA", "a catalog name or a file"),

@@ -29,4 +29,6 @@ MOVED = {
     # Johnson's comparison
     #
     # The verdict
+    "stabkit.advice.outlook": "stabkit.advice.forecast",
+    "stabkit.plots.advice": "stabkit.advice.plots",
 }

@@ -6,8 +6,9 @@ import pandas as pd
 from stabkit import metrics
 from stabkit._base.words import spell
 from stabkit.engine import Engine
-from stabkit.learners import Learner
 from stabkit.protocol import Protocol
+
+TREES = 200  # predictions settle by then (Paul et al.)
 
 
 def label_by_batch(protocol: Protocol) -> pd.DataFrame:
@@ -19,13 +20,13 @@ def label_by_batch(protocol: Protocol) -> pd.DataFrame:
     return counts
 
 
-def leave_one_out(protocol: Protocol, engine: Engine, learner: Learner, top: int) -> pd.DataFrame:
+def leave_one_out(protocol: Protocol, engine: Engine, method: str, top: int) -> pd.DataFrame:
     """For each batch, the accuracy of a forest grown without it.
 
     `agreement` is the Kuncheva index between that forest's list and the batch's own. A figure is
     missing where the rows to learn from hold a single class.
     """
-    data, rows = protocol.data, []
+    data, learner, rows = protocol.data, protocol.trees(method, [TREES], ["expected"]), []
     for name, split in zip(_names(protocol), protocol.design.batches_left_out(), strict=True):
         row = {"batch": name, "accuracy": np.nan, "bcr": np.nan, "agreement": np.nan}
         truth = split.codes[split.test]

@@ -1,61 +1,110 @@
 """Signs that a result would mislead: leaks, IDs, and structure that the design leaves out."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, pdtr
 from scipy.stats import chi2_contingency
+from sklearn.tree import DecisionTreeClassifier
 
+from stabkit import metrics
 from stabkit._base import matrix
-from stabkit._base.words import listing, quoted
+from stabkit._base.words import Note
 from stabkit.advice.univariate import slabs
+from stabkit.advice.wording import warning
 from stabkit.dataset import Dataset
 from stabkit.protocol import Protocol
 
 _LEAST_SAMPLES = 12  # with fewer, any column can separate the classes or count the rows
+_SUSPECTS = 10  # features examined for a leak, from each of two rankings
 _GIVEAWAY = 0.98  # balanced accuracy of one column
+_IMPLAUSIBLE = 0.05  # the chance that a real marker separates the classes as cleanly
+_HUGE_GAP = 4  # in `_gaps`; Golub's best markers have about 2
+_MISSED, _RARE = 0.6, 2 / 3  # a class's recall, and its size as a share of the largest's
 _STRONG_TIE, _UNLIKELY = 0.3, 0.01  # Cramér's V and its p-value
 _PERSON = re.compile("patient|subject|donor|individual|participant|animal|mouse", re.I)
 
 
-def gather_cautions(protocol: Protocol, suspects: np.ndarray) -> list[str]:
-    """Sentences for the verdict. `suspects` are the columns that predict the label best."""
+def on_columns(protocol: Protocol, features: pd.DataFrame) -> list[Note]:
+    """Warnings of features that should be none, and of sample-sheet columns left unused."""
     data, found = protocol.data, []
     if data.n_samples >= _LEAST_SAMPLES:
-        if leaks := [column for column in suspects if _gives_label_away(data, column)]:
-            found.append(
-                f"Possible leak: the label can be read off {_names(data, leaks)} alone. If such a "
-                "column is recorded after the outcome, or derived from it, --drop it."
-            )
-        if ids := list(_id_columns(data)):
-            found.append(
-                f"Possible ID among the features: {_names(data, ids)}. Trees learn row order and "
-                "batches from such a column, so --drop it."
-            )
+        best = (features.nsmallest(_SUSPECTS, by)["column"] for by in ("rank", "univariate_q"))
+        flagged = {"leak": leaks(data, np.union1d(*best)), "identifier": _id_columns(data)}
+        for name, columns in flagged.items():
+            if names := [data.feature_names[column] for column in columns]:
+                found.append(warning(name, names))
     for name in data.sheet:
         if name not in (protocol.group, protocol.strata, *protocol.covariates):
             found += _sheet_cautions(protocol, str(name), data.sheet[name])
     return found
 
 
-def _names(data: Dataset, columns: Collection[int]) -> str:
-    return listing(data.feature_names[column] for column in columns)
+def on_rare_class(protocol: Protocol, recalls: pd.Series) -> list[Note]:
+    """A warning if the pilot's forests, which are not balanced, miss a rare class."""
+    counts = np.bincount(protocol.data.codes)
+    missed = recalls[(recalls < _MISSED) & (counts[recalls.index] <= _RARE * counts.max())]
+    if protocol.balance or protocol.strata or missed.empty:
+        return []
+    code = missed.idxmin()
+    return [warning("rare_class", protocol.data.classes[code], counts[code], missed[code])]
 
 
-def _gives_label_away(data: Dataset, column: int) -> bool:
-    from sklearn.tree import DecisionTreeClassifier
+def leaks(data: Dataset, suspects: np.ndarray) -> Iterator[int]:
+    """Those of the best features that give the label away in a manner that no real marker does.
 
-    values = matrix.dense(data.X[:, [column]]).astype(float)
-    levels = len(data.categories.get(column, ()))
-    if levels > data.n_samples / 2:
-        return False  # an ID, which fits any label
+    A real marker is bell-shaped in each class, and seldom far ahead of all other features. A leak
+    is the label in a few codes, or is missing for one class; or it is the measure that was cut to
+    make the classes, which then touch; or it is the label with a little noise.
+    """
+    values, counts = matrix.dense(data.X[:, suspects]).astype(float), np.bincount(data.codes)
+    gaps = _gaps(values, data.codes)
+    for column, own, gap in zip(suspects, values.T, gaps.T, strict=True):
+        levels = len(data.categories.get(column, ()))
+        if levels > data.n_samples / 2:
+            continue  # an ID, which fits any label
+        predicted = _read_off(own, levels, data.codes)
+        if metrics.bcr(data.codes, predicted) < _GIVEAWAY:
+            continue
+        if levels or len(np.unique(own)) <= 2 * len(counts) or np.isnan(gap).any():
+            yield column
+            continue
+        others = np.nan_to_num(gaps.min(axis=0))[suspects != column]
+        overlap = 2 * counts.mean() * ndtr(-gap).sum()  # the samples that such bells would mix
+        tries = 1 + np.sum(others >= 0.9 * gap.min())
+        touching = tries * pdtr(np.sum(predicted != data.codes), overlap) < _IMPLAUSIBLE
+        alone = gap.min() > _HUGE_GAP and np.sum(others > gap.min() / 2) < 3
+        if touching or alone:
+            yield column
+
+
+def _gaps(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """(classes - 1, columns): the distance between neighbouring means, over the sum of their SDs.
+
+    Intensities and counts are bell-shaped on a log scale, so the better of two scales counts.
+    """
+    least, gaps = np.where(values > 0, values, np.inf).min(axis=0), []
+    logs = np.where((values < 0).any(axis=0), values, np.arcsinh(values / least))
+    for scaled in (values, logs):
+        classes = pd.DataFrame(scaled).groupby(codes)
+        order = classes.mean().to_numpy().argsort(axis=0)
+        means, spreads = (
+            np.take_along_axis(each.to_numpy(), order, axis=0)
+            for each in (classes.mean(), classes.std())
+        )
+        gaps.append(np.diff(means, axis=0) / np.maximum(spreads[1:] + spreads[:-1], 1e-12))
+    return np.maximum(*gaps)
+
+
+def _read_off(values: np.ndarray, levels: int, codes: np.ndarray) -> np.ndarray:
+    """The classes, as well as cuts in one column can give them."""
     ranks = pd.DataFrame(values).rank().to_numpy()
-    X = np.c_[values == np.arange(levels), np.isnan(values)] if levels else ranks
-    leaves = max(len(data.classes), levels)
+    X = np.c_[values[:, None] == np.arange(levels), np.isnan(values)] if levels else ranks
+    leaves = max(codes.max() + 1, levels)
     tree = DecisionTreeClassifier(max_leaf_nodes=leaves, class_weight="balanced", random_state=0)
-    right = tree.fit(X, data.codes).predict(X) == data.codes
-    return bool(np.mean(np.bincount(data.codes, right) / np.bincount(data.codes)) >= _GIVEAWAY)
+    return tree.fit(X, codes).predict(X)
 
 
 def _id_columns(data: Dataset) -> Iterator[int]:
@@ -71,15 +120,12 @@ def _id_columns(data: Dataset) -> Iterator[int]:
     yield from (j for j, levels in data.categories.items() if len(levels) > data.n_samples / 2)
 
 
-def _sheet_cautions(protocol: Protocol, name: str, column: pd.Series) -> list[str]:
+def _sheet_cautions(protocol: Protocol, name: str, column: pd.Series) -> list[Note]:
     known = column.notna().to_numpy()
     values, codes = column[known], protocol.data.codes[known]
     n_levels = values.nunique()
     if not protocol.group and _PERSON.search(name) and len(values) / 10 < n_levels < len(values):
-        return [
-            f"Samples share values of {quoted(name)}. If those are the same individual, the "
-            "accuracy and p-values are too good: name the column with --group."
-        ]
+        return [warning("same_patient", name)]
     numbers = pd.to_numeric(values, errors="coerce")
     if numbers.notna().all() and n_levels > 8:
         values = pd.qcut(numbers, 4, duplicates="drop")
@@ -90,10 +136,5 @@ def _sheet_cautions(protocol: Protocol, name: str, column: pd.Series) -> list[st
         return []
     test = chi2_contingency(counts, correction=False)
     strength = np.sqrt(test.statistic / counts.sum() / (min(counts.shape) - 1))
-    if strength < _STRONG_TIE or test.pvalue > _UNLIKELY:
-        return []
-    return [
-        f"The unused sample-sheet column {quoted(name)} is strongly tied to the label (Cramér's V "
-        f"{strength:.2f}), so features that follow it will look like finds. Name a batch or site "
-        "with --strata, and a clinical variable with --covariates."
-    ]
+    is_tied = strength >= _STRONG_TIE and test.pvalue <= _UNLIKELY
+    return [warning("confounder", name)] if is_tied else []

@@ -1,5 +1,12 @@
-"""P-values from shuffled labels. The null hypothesis is that no feature bears on the label."""
+"""The test of features: a rank test and a forest's, which share one error rate.
 
+The rank test finds a feature that runs higher in one class. The forest's finds what ranks cannot
+see, such as a change of spread or a feature that helps beside another. Each is set against
+shuffled labels. A feature's adjusted p-value is the smaller of its two, each divided by that
+test's share of the rate. docs/feature-test.md has the reasons and the measured rates.
+"""
+
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -7,92 +14,208 @@ from scipy.stats import false_discovery_control, rankdata
 
 from stabkit._base import matrix
 from stabkit.advice.plan import Plan
+from stabkit.advice.univariate import RankTest
 from stabkit.dataset import Dataset
 from stabkit.engine import Engine
 from stabkit.protocol import Protocol
-from stabkit.resampling import Split
 
 VERDICTS = ("trusted", "uncertain", "not_supported")
+NEAR_MISS = 2  # an uncertain feature would be trusted at this multiple of the error rate
+
 _MOST_STEPS = 10
+_SUM_HANDICAP = 3  # no feature is surer than the whole, so the largest score gets most of the rate
+_SEED_ERRORS = 3  # two seeds differ by up to this many standard errors of one, 97 times in 100
+_HALF_CREDIT = 16  # the squared rank z that halves a credit; about where Bonferroni's bar lies
 
 
-class Evidence(NamedTuple):
-    """`family_p` bounds the chance of any false find, and `discovery_p` their expected share."""
+class PValues(NamedTuple):
+    """One test's result. The arrays are (3, features): as found, at best and at worst.
+
+    The last two are what another seed might give.
+    """
 
     global_p: float
-    family_p: np.ndarray
-    discovery_p: np.ndarray
+    family_p: np.ndarray  # adjusted for the chance of any false find
+    single_p: np.ndarray  # not adjusted
+
+    def at_share(self, share: float) -> "PValues":
+        """To be compared with the whole error rate, of which this test may spend `share`."""
+        # Rounded, or 0.01 / 0.2 could miss a rate of 0.05.
+        whole, family, single = (np.minimum(np.round(p / share, 14), 1) for p in self)
+        return PValues(float(whole), family, single)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The results of the tests, by name."""
+
+    tests: dict[str, PValues]
+    ranks: RankTest
+    least_p: float  # what a feature that separates the classes perfectly would get by ranks
+
+    @property
+    def global_p(self) -> float:
+        """For the null hypothesis that no feature is related to the label."""
+        return min(test.global_p for test in self.tests.values())
+
+    def verdicts(self, control: str, rate: float) -> dict[str, np.ndarray]:
+        """Each feature's `verdict`, `adjusted_p`, `evidence` and `borderline`."""
+        is_family = control == "fwer"
+        each = np.array([t.family_p if is_family else t.single_p for t in self.tests.values()])
+        p = each.min(axis=0) if is_family else false_discovery_control(each.min(axis=0), axis=1)
+        # No feature is surer than all of them together, so the answers cannot disagree.
+        adjusted = np.maximum(p[0], self.global_p)
+        trusted = adjusted <= rate
+        near_miss = (adjusted <= NEAR_MISS * rate) & (adjusted < 1) & (self.global_p <= rate)
+        bar = rate if is_family else rate * trusted.mean()  # Benjamini and Hochberg's
+        finds = each[:, 0] <= np.maximum(bar, each[:, 0].min(axis=0))
+        finder = np.array(list(self.tests))[finds.argmax(axis=0)]
+        at_best, at_worst = p[1:] + (adjusted - p[0])
+        return {
+            "verdict": np.select([trusted, near_miss], VERDICTS[:2], VERDICTS[2]),
+            "adjusted_p": adjusted,
+            "evidence": np.select([~trusted, finds.sum(axis=0) > 1], ["", "both"], finder),
+            "borderline": (at_best <= rate) & (at_worst > rate),
+        }
 
 
 def against_shuffles(protocol: Protocol, engine: Engine, plan: Plan) -> Evidence:
-    """Grow the same forest on all rows under the real labels and under each shuffle of them."""
-    design, learner = protocol.design, protocol.trees("forest", [plan.test_trees], ["expected"])
+    """Run both tests on all rows."""
+    data = _as_preprocessed(protocol)
+    ranks = RankTest(data or protocol.data, protocol.design)
+    if data is None:
+        return Evidence({"forest": forest_test(protocol, engine, plan, plan.rate)}, ranks, 0.0)
+    found, share = ranks.against_shuffles(plan.rank_shuffles), 1 - plan.forest_share
+    by_rank = PValues(
+        global_p(found.largest, found.total),
+        _by_another_seed(found.family_p, plan.rank_shuffles),
+        _by_another_seed(found.single_p, found.n_pooled),
+    ).at_share(share)
+    known = np.maximum(by_rank.family_p[0], by_rank.global_p) <= plan.rate
+    by_forest = forest_test(protocol, engine, plan, plan.rate * plan.forest_share, ranks, known)
+    tests = {"rank": by_rank, "forest": by_forest.at_share(plan.forest_share)}
+    return Evidence(tests, ranks, min(1.0, found.least_p / share))
 
-    def scores_of(data: Dataset, splits: list[Split]) -> np.ndarray:
-        fits = engine.fit(data, learner, splits, 1, "label shuffles")
-        return np.array([fit.scores[0] for fit in fits])
 
-    shuffles = [design.shuffled(k).everything() for k in range(plan.shuffles)]
-    null = Null(scores_of(protocol.data, shuffles), plan.top)
-    scores = scores_of(protocol.data, [design.everything()])[0]
-    global_p, found = null.global_p(scores), np.zeros(len(scores), bool)
+def _as_preprocessed(protocol: Protocol) -> Dataset | None:
+    """The values that the trees see, with 0 for a feature that the user's step drops.
 
-    # Strong features take the credit of weaker ones. Step down: blank those found, and look again.
-    for _ in range(_MOST_STEPS if global_p <= plan.rate else 0):
-        before, found = found, null.family_p(scores) <= plan.rate
-        if found.all() or (found == before).all():
+    None if that step learns from the labels: only the forest's test refits it in each shuffle.
+    """
+    data, design = protocol.data, protocol.design
+    if protocol.preprocess is None:
+        return data
+    split = design.everything()
+    real, kept = protocol.preprocessed(split)
+    shuffled, _ = protocol.preprocessed(split._replace(codes=design.shuffled(0).codes))
+    if matrix.digest(real.X) != matrix.digest(shuffled.X):
+        return None
+    positions = np.full(data.n_features, len(kept))
+    positions[kept] = np.arange(len(kept))
+    X = matrix.append_columns(real.X, np.zeros((data.n_samples, 1)))[:, positions]
+    coded = [int(column) for column in kept if column in data.categories]  # scaling spoils codes
+    return data.replace(X=matrix.set_columns(X, coded, matrix.dense(data.X[:, coded])))
+
+
+def _by_another_seed(p: np.ndarray, draws: int) -> np.ndarray:
+    """`p` and its two bounds. The root of a count has a standard error of one half."""
+    move = _SEED_ERRORS / 2 / np.sqrt(draws)
+    return np.array([p, np.maximum(np.sqrt(p) - move, 0) ** 2, (np.sqrt(p) + move) ** 2])
+
+
+def forest_test(
+    protocol: Protocol,
+    engine: Engine,
+    plan: Plan,
+    rate: float,
+    ranks: RankTest | None = None,
+    known: np.ndarray | bool = False,
+) -> PValues:
+    """Grow the same forest under the real labels and under each shuffle of them.
+
+    Under shuffled labels the most credit goes to chance shifts, which the rank test deals with. So
+    given `ranks`, each credit is discounted for the feature's shift, and the bar comes down.
+
+    Strong features take the credit of weaker ones. So those found at `rate`, and those `known`
+    already, are turned into noise, and the real forest is grown again.
+    """
+    data, design, trees = protocol.data, protocol.design, plan.test_trees
+    splits = [design.everything(), *(design.shuffled(k).everything() for k in range(plan.shuffles))]
+    discounts = np.ones((len(splits), 1))
+    if ranks:
+        discounts = 1 + ranks.squared_z(np.array([split.codes for split in splits])) / _HALF_CREDIT
+
+    def real_credit(data: Dataset) -> np.ndarray:
+        """(2, features): the scores, and their standard errors over trees."""
+        learner = protocol.trees("forest", [trees], ["expected"], detailed=True)
+        (fit,) = engine.fit(data, learner, splits[:1], 1, "real labels")
+        return np.array([fit.scores[0], np.sqrt(fit.variances[0] / trees)]) / discounts[0]
+
+    learner = protocol.trees("forest", [trees], ["expected"])
+    fits = engine.fit(data, learner, splits[1:], 1, "label shuffles")
+    null, real = Null([fit.scores[0] for fit in fits] / discounts[1:], plan.top), real_credit(data)
+    whole_p, blank, rate = null.global_p(real[0]), np.zeros(data.n_features, bool), rate + 1e-14
+    for _ in range(_MOST_STEPS):
+        found = known | blank
+        if found.any() or whole_p <= rate:
+            found |= null.family_p(real[0]) <= rate
+        if found.all() or (found == blank).all():
             break
-        rest = _blanked(protocol.data, np.flatnonzero(found), design.seed)
-        scores = np.where(found, scores, scores_of(rest, [design.everything()])[0])
+        blank = found
+        real = np.where(blank, real, real_credit(_blanked(data, blank, design.seed)))
 
-    # No feature is surer than the list as a whole, so the verdicts cannot contradict each other.
-    adjusted = (np.maximum(p, global_p) for p in (null.family_p(scores), null.discovery_p(scores)))
-    return Evidence(global_p, *adjusted)
+    margin = _SEED_ERRORS * np.hypot(real[1], null.error_of_bar(rate))
+    scores = real[0] + np.outer([0, 1, -1], margin)
+    return PValues(whole_p, null.family_p(scores), null.single_p(scores))
 
 
-def _blanked(data: Dataset, columns: np.ndarray, seed: int) -> Dataset:
-    """With `columns` shuffled. Dropping them would raise the others' chance of being drawn."""
-    rows = np.random.default_rng(seed).permutation(data.n_samples)
+def _blanked(data: Dataset, mask: np.ndarray, seed: int) -> Dataset:
+    """With some columns shuffled. Dropping them would raise the others' chance of being drawn."""
+    rows, columns = np.random.default_rng(seed).permutation(data.n_samples), np.flatnonzero(mask)
     noise = matrix.dense(data.X[:, columns])[rows]
     return data.replace(X=matrix.set_columns(data.X.copy(), columns.tolist(), noise))
 
 
 class Null:
-    """The (shuffles, features) scores under shuffled labels, which real scores are set against."""
+    """A forest's (shuffles, features) scores under shuffled labels."""
 
     def __init__(self, scores: np.ndarray, top: int) -> None:
         self._top, self._pooled = top, np.sort(scores, axis=None)
         self._lists = np.array([self._best(row) for row in scores])
+        self._largest = np.sort(self._lists.max(axis=1))
 
     def family_p(self, scores: np.ndarray) -> np.ndarray:
         """The share of labellings, the real one among them, whose largest score is as high."""
-        largest = np.sort(self._lists.max(axis=1))
-        return (1 + len(largest) - np.searchsorted(largest, scores)) / (1 + len(largest))
+        return _share_as_high(self._largest, scores)
 
-    def discovery_p(self, scores: np.ndarray) -> np.ndarray:
-        """Benjamini and Hochberg's adjustment of the share of all scores that are as high."""
-        as_high = 1 + len(self._pooled) - np.searchsorted(self._pooled, scores)
-        return false_discovery_control(as_high / (1 + len(self._pooled)))
+    def single_p(self, scores: np.ndarray) -> np.ndarray:
+        """The share of all shuffled scores that are as high."""
+        return _share_as_high(self._pooled, scores)
 
     def global_p(self, scores: np.ndarray) -> float:
-        """One strong feature raises the largest score, and many weak ones the list's sum.
-
-        The statistic is the better of those two ranks among all labellings.
-        """
+        """By the largest score, and by the sum of the top s."""
         lists = np.vstack([self._best(scores), self._lists])
-        ranks = np.sort(rankdata([-lists.max(axis=1), -lists.sum(axis=1)], "max", axis=1), axis=0)
-        statistic = ranks[0] * (len(lists) + 1) + ranks[1]
-        return float(np.mean(statistic <= statistic[0]))
+        return global_p(lists.max(axis=1), lists.sum(axis=1))
+
+    def error_of_bar(self, rate: float) -> float:
+        """The standard error of the score that passes at `rate`, if maxima follow Gumbel's law."""
+        scale = self._largest.std() * np.sqrt(6) / np.pi
+        return float(scale / np.sqrt(rate * len(self._largest)))
 
     def _best(self, scores: np.ndarray) -> np.ndarray:
         return np.sort(np.partition(scores, -self._top)[-self._top :]).astype(float)
 
 
-def verdicts(
-    evidence: Evidence, control: str, rate: float, q_values: np.ndarray, frequency: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each feature's adjusted p-value and verdict."""
-    adjusted = evidence.family_p if control == "fwer" else evidence.discovery_p
-    regular = (frequency >= 0.5) & (evidence.global_p <= rate)
-    hinted = regular | (evidence.discovery_p <= rate) | (q_values <= rate)
-    return adjusted, np.select([adjusted <= rate, hinted], VERDICTS[:2], VERDICTS[2])
+def _share_as_high(ascending: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    return (1 + len(ascending) - np.searchsorted(ascending, scores)) / (1 + len(ascending))
+
+
+def global_p(largest: np.ndarray, total: np.ndarray) -> float:
+    """One strong feature raises the largest statistic, and many weak ones their total.
+
+    Both have an entry for each labelling, the real one first. The better of its two ranks counts.
+    """
+    ranks = rankdata([-largest, -total], "max", axis=1) * [[1], [_SUM_HANDICAP]]
+    better, worse = np.sort(ranks, axis=0)
+    statistic = better * (worse.max() + 1) + worse
+    return float(np.mean(statistic <= statistic[0]))

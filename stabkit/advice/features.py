@@ -7,8 +7,10 @@ import pandas as pd
 from scipy.stats import false_discovery_control, rankdata
 
 from stabkit._base import matrix
-from stabkit.advice.evidence import VERDICTS, Evidence, verdicts
-from stabkit.advice.univariate import Association, centred_ranks, slabs
+from stabkit.advice.evidence import VERDICTS, Evidence
+from stabkit.advice.forecast import Outlook
+from stabkit.advice.plan import Plan
+from stabkit.advice.univariate import centred_ranks, slabs
 from stabkit.dataset import Dataset
 from stabkit.study import RANK_QUANTILES
 
@@ -16,32 +18,27 @@ NEAR_DUPLICATE = 0.95  # absolute Spearman correlation
 _LEADERS = 300
 
 
-def table(
-    data: Dataset,
-    scores: np.ndarray,
-    selections: np.ndarray,
-    evidence: Evidence,
-    association: Association,
-    control: str,
-    rate: float,
-) -> pd.DataFrame:
-    """One row a feature, best first, from (splits, features) scores and (splits, s) selections."""
+def table(data: Dataset, plan: Plan, pilot: Outlook, evidence: Evidence) -> pd.DataFrame:
+    """One row a feature: the trusted first, and each verdict in the order of the pilot's ranks."""
+    scores, selections = pilot.scores, pilot.selections
     frequency = np.bincount(selections.ravel(), minlength=data.n_features) / len(selections)
-    q_values = false_discovery_control(association.p)
-    adjusted, verdict = verdicts(evidence, control, rate, q_values, frequency)
+    judged, association = evidence.verdicts(plan.control, plan.rate), evidence.ranks.association()
     ranks = np.array([rankdata(-split) for split in scores], np.float32)
     quantiles = np.quantile(ranks, list(RANK_QUANTILES.values()), axis=0, method="nearest")
-    standing = pd.Categorical(verdict, VERDICTS).codes
-    order = np.lexsort((-scores.mean(axis=0), quantiles[0], -frequency, standing))
+    standing = pd.Categorical(judged["verdict"], VERDICTS).codes
+    order = np.lexsort((-scores.mean(axis=0), -frequency, quantiles[0], standing))
     directions = np.array([*(f"higher in {name}" for name in data.classes), "varies by level"])
-    groups = near_duplicates(data, order[: min(_LEADERS, np.count_nonzero(frequency))])
+    notable = (frequency > 0) | (standing == 0)
+    groups = near_duplicates(data, order[notable[order]][:_LEADERS])
     columns = {
         "feature": data.feature_names,
+        "method": plan.method,
+        "importance": pilot.importance,
         "frequency": frequency,
-        "verdict": verdict,
-        "adjusted_p": adjusted,
+        "verdict": judged.pop("verdict"),
+        "adjusted_p": judged.pop("adjusted_p"),
         "direction": directions[association.highest],
-        "univariate_q": q_values,
+        "univariate_q": false_discovery_control(association.p),
         **dict(zip(RANK_QUANTILES, quantiles.round().astype(int), strict=True)),
         "score": scores.mean(axis=0, dtype=float),
         "group": groups,
@@ -50,6 +47,8 @@ def table(
     }
     if data.symbols is not None:
         columns["symbol"] = data.symbols
+    effects = evidence.ranks.effects(association.highest)
+    columns |= judged | dict(zip(("effect", "effect_low", "effect_high"), effects, strict=True))
     features = pd.DataFrame(columns).iloc[order].reset_index(drop=True)
     grouped = features["group"].where(features["group"].duplicated(keep=False))
     numbers = pd.Series(pd.factorize(grouped)[0] + 1, dtype="Int64")
@@ -79,7 +78,7 @@ def near_duplicates(data: Dataset, leaders: np.ndarray) -> np.ndarray:
 
 
 def _unit_ranks(values: np.ndarray) -> np.ndarray:
-    ranks = centred_ranks(values)
+    ranks = np.nan_to_num(centred_ranks(values))
     return ranks / np.linalg.norm(ranks, axis=0)
 
 

@@ -7,7 +7,7 @@ forests of that size, and those are scored like real ones.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,17 @@ from scipy.ndimage import uniform_filter1d
 from scipy.special import betainc
 
 from stabkit import metrics
+from stabkit.engine import Engine
 from stabkit.metrics import Estimate
-from stabkit.study import Tested
+from stabkit.protocol import Protocol
+from stabkit.study import MEASURES, Record, Tested, settling_point
 
+GRID = tuple(step * 10**power for power in range(6) for step in (1, 2, 3, 5))
+_NEEDS = {
+    "accuracy": "accuracy",
+    "predictions": "prediction_stability",
+    "selection": "selection_stability",
+}
 _CANDIDATES = 1500  # features this far past the top s in mean importance can still enter a list
 _NEIGHBOURS = 25  # one feature's variances are too noisy, so those of like importance are pooled
 _GROUPS = 10  # of splits, for the jackknife
@@ -25,23 +33,100 @@ _CHANCES, _EM_ROUNDS = 500, 50
 _MODEL_ERROR = 0.05  # an allowance for the method itself, as a share of the distance extrapolated
 
 
+@dataclass(frozen=True)
+class Outlook:
+    """One method and importance. The last row of `curves` is for infinitely many trees."""
+
+    importance: str
+    pilot: int
+    curves: pd.DataFrame
+    scores: np.ndarray  # (splits, features) at the pilot's size
+    selections: np.ndarray  # (splits, s) likewise
+    recalls: pd.Series  # by class code: the share of its test rows that the pilot got right
+
+    @property
+    def ceiling(self) -> float:
+        """The selection stability that no number of trees can pass."""
+        return float(self.curves["selection_stability"].iloc[-1])
+
+    def at(self, trees: float) -> pd.Series:
+        """The row of `curves` for one size."""
+        return self.curves.set_index("trees").loc[trees]
+
+    def with_predictions_of(self, other: "Outlook") -> "Outlook":
+        """Predictions do not depend on the importance, so a larger pilot's serve this one too."""
+        borrowed = other.curves.filter(regex="^(accuracy|bcr|prediction_stability|vote_agreement)")
+        return replace(self, curves=self.curves.assign(**borrowed), recalls=other.recalls)
+
+    def trees_needed(self, tolerances: dict[str, float]) -> dict[str, int]:
+        """The least size from which each curve stays within its tolerance of its limit."""
+        finite, limit = self.curves.iloc[:-1], self.curves.iloc[-1]
+        return {
+            need: settling_point(list(finite["trees"]), finite[name], limit[name], tolerances[name])
+            for need, name in _NEEDS.items()
+        }
+
+
+def look_ahead(
+    protocol: Protocol,
+    engine: Engine,
+    method: str,
+    importance: str,
+    pilot: int,
+    count: int,
+    top: int,
+    extra_sizes: Sequence[int] = (),
+) -> Outlook:
+    """Grow `pilot` trees on `count` splits, and on all rows with half as many seeds."""
+    data, design = protocol.data, protocol.design
+    sizes = sorted({*GRID, *extra_sizes, pilot})
+    measured, beyond = [t for t in sizes if t <= pilot], [*(t for t in sizes if t > pilot), np.inf]
+    learner, splits = protocol.trees(method, measured, [importance], True), design.holdouts(count)
+    seeds = [design.everything(k) for k in range(max(3, count // 2))]
+    fits = engine.fit(data, learner, splits + seeds, top, f"pilot, {importance}")
+    fits, refits = fits[:count], fits[count:]
+
+    tested, record = Tested.of(splits), Record.of(measured, [importance], fits)
+    reseeded = Record.of(measured, [importance], refits)
+    scores = np.array([fit.scores[0] for fit in fits])
+    variances = np.array([fit.variances[0] for fit in fits])
+    shares = np.concatenate([fit.shares[-1] for fit in fits])
+    indices = range(len(measured))
+    predicted = [
+        *record.predictions,
+        *(predictions(tested, shares, pilot, t) for t in beyond),
+    ]
+    columns = {name: [tested.estimate(name, each) for each in predicted] for name in MEASURES[:3]}
+    columns["selection_stability"] = [
+        *(record.stability(0, index, top) for index in indices),
+        *selection(scores, variances, pilot, beyond, top),
+    ]
+    columns["seed_agreement"] = [
+        *(reseeded.stability(0, index, top) for index in indices),
+        *selection(np.array([fit.scores[0] for fit in refits]), None, pilot, beyond, top),
+    ]
+    curves = pd.DataFrame({"method": method, "importance": importance, "trees": measured + beyond})
+    curves["measured"] = curves["trees"] <= pilot
+    for name, estimates in columns.items():
+        curves[[name, f"{name}_low", f"{name}_high"]] = [_range(name, e) for e in estimates]
+    curves["vote_agreement"] = vote_agreement(shares, pilot, measured + beyond)
+    recalls = pd.Series(record.predictions[-1] == tested.codes).groupby(tested.codes).mean()
+    return Outlook(importance, pilot, curves, scores, record.rankings[0, -1], recalls)
+
+
+def _range(measure: str, estimate: Estimate) -> tuple[float, float, float]:
+    """Where a real run of as many splits should land: it has an error like the pilot's own."""
+    widened = Estimate(estimate.value, estimate.error * np.sqrt(2))
+    return estimate.value, *widened.interval(0 if measure in MEASURES[:3] else -1)
+
+
 def selection(
-    scores: np.ndarray, variances: np.ndarray, pilot: int, sizes: Sequence[float], top: int
-) -> list[Estimate]:
-    """The Kuncheva index at each size, from (splits, features) scores and one-tree variances."""
-    return _extrapolate(scores, variances, pilot, sizes, top)
-
-
-def seed_agreement(
-    scores: np.ndarray, pilot: int, sizes: Sequence[float], top: int
-) -> list[Estimate]:
-    """As `selection`, for forests on the same rows, where all variance is the seed's."""
-    return _extrapolate(scores, None, pilot, sizes, top)
-
-
-def _extrapolate(
     scores: np.ndarray, variances: np.ndarray | None, pilot: int, sizes: Sequence[float], top: int
 ) -> list[Estimate]:
+    """The Kuncheva index at each size, from (splits, features) scores and one-tree variances.
+
+    Without `variances` the forests share their rows, and all variance is the seed's.
+    """
     n_splits, n_features = scores.shape
     random = np.random.default_rng(0)
     order = np.lexsort((random.random(n_features), -scores.mean(axis=0)))[: top + _CANDIDATES]
@@ -116,7 +201,7 @@ def vote_agreement(shares: np.ndarray, pilot: int, sizes: Sequence[float]) -> np
     return np.array([weights @ majority_agrees(chances, size) for size in sizes])
 
 
-def majority_agrees(chance: Any, size: float) -> Any:
+def majority_agrees(chance: np.ndarray | float, size: float) -> np.ndarray:
     """The chance that most of `size` trees vote as a single one does with `chance`."""
     half = (min(size, 1e12) + 1) // 2  # an even forest ties at random, and does as one tree fewer
     return betainc(half, half, chance)

@@ -2,27 +2,30 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import ClassVar
 
 from stabkit import options
 from stabkit._base import limits
 from stabkit._base.errors import StabkitError
-from stabkit.forest import IMPORTANCES
-from stabkit.learners import METHODS
 from stabkit.protocol import Protocol
 from stabkit.study import choose_top, tolerances
 
-CONTROLS = ("fwer", "fdr")
-
 # (trees, splits) of a pilot. A tree that scores every feature costs far more, and tells far more.
 _LIGHT_PILOT, _HEAVY_PILOT = (500, 200), (50, 50)
-_LEAST_PILOT = 10
-_TEST_CELLS = 60_000_000  # trees times matrix cells, for each labelling in the permutation test
+_LEAST_PILOT = 10  # fewer trees cannot tell their own variance
+_HALVES = 20  # pairs, which give the replication to about 0.02
+_FOREST_SHARE = 0.2  # with half, the rank test falls short of Bonferroni's on weak features
+_SHUFFLES = 199  # the forest's fifth of 5% is then two labellings in 200
+# The least and most work of each test. The budgets, times the matrix's cells, take a few seconds.
+_TEST_TREES = (10, 50, 60_000_000)  # expected credit has settled by 50 trees
+_RANK_SHUFFLES = (1_999, 9_999, 20_000_000_000)  # with 9,999, two seeds give nearly one list
 
 
 @dataclass(frozen=True)
 class Plan:
     """`importances` begins with the one that the verdict is about."""
+
+    OPTIONS: ClassVar = (options.CURVES | options.ADVICE).keys() - {"covariates"}
 
     method: str
     importances: tuple[str, ...]
@@ -34,40 +37,50 @@ class Plan:
     control: str
     tolerances: dict[str, float]
     shuffles: int
+    rank_shuffles: int
     test_trees: int
 
     @classmethod
-    def of(cls, protocol: Protocol, **given: Any) -> "Plan":
+    def of(cls, protocol: Protocol, **settings: object) -> "Plan":
         """Check `advise`'s own settings, of which None and "" mean the default."""
-        given = {name: value for name, value in given.items() if not options.is_unset(value)}
-        data = protocol.data
+        given, data = options.checked(settings, cls.OPTIONS), protocol.data
         if data.n_features < 2:
             raise StabkitError("advice on a feature list takes at least two features that vary")
-        methods = options.choices("method", given.get("methods", "forest"), METHODS)
+        methods, wanted, rate, control = (
+            options.parse(name, given.get(name))
+            for name in ("methods", "importance", "rate", "control")
+        )
+        methods = options.choices("method", methods, options.METHODS)
         if len(methods) > 1:
             raise StabkitError(f"advice is for one method at a time, not {', '.join(methods)}")
-        wanted = options.choices("importance", given.get("importance", "permutation"), IMPORTANCES)
-        rate = options.fraction("rate", given.get("rate", 0.05))
-        shuffles = given.get("shuffles", max(199, math.ceil(2 / rate) - 1))
-        least = math.ceil(1 / rate - 1e-9) - 1  # with fewer, no p-value can reach the rate
-        pilot, splits = given.get("pilot"), given.get("splits")
-        if pilot is not None:
-            pilot = options.whole_number("pilot", pilot, _LEAST_PILOT, limits.MAX_TREES)
+        if "pilot" in given:
+            options.whole_number("pilot", given["pilot"], _LEAST_PILOT)
+        shuffles, cells = _shuffles(given.get("shuffles"), rate), data.n_samples * data.n_features
         return cls(
             method=methods[0],
             importances=tuple(dict.fromkeys([*wanted, "permutation", "expected"])),
             top=choose_top(given.get("top"), data.n_features),
-            pilot=pilot,
-            splits=None if splits is None else options.parse("splits", splits),
-            extra_sizes=tuple(options.parse("trees", given["trees"])) if "trees" in given else (),
+            pilot=given.get("pilot"),
+            splits=given.get("splits"),
+            extra_sizes=tuple(given.get("trees", ())),
             rate=rate,
-            control=options.choice("control", given.get("control", "fwer"), CONTROLS),
+            control=control,
             tolerances=tolerances(given.get("tolerance")),
-            shuffles=options.whole_number(
-                f"shuffles, at a rate of {rate},", shuffles, least, limits.MAX_SPLITS
-            ),
-            test_trees=min(50, max(10, _TEST_CELLS // (data.n_samples * data.n_features))),
+            shuffles=shuffles,
+            rank_shuffles=max(shuffles, _affordable(cells, *_RANK_SHUFFLES)),
+            test_trees=_affordable(cells, *_TEST_TREES),
         )
+
+    @property
+    def forest_share(self) -> float:
+        """The forest's part of the error rate: a fifth, or the least that its shuffles can show."""
+        labellings = self.rate * (self.shuffles + 1)  # that the whole rate allows
+        return max(1, math.floor(_FOREST_SHARE * labellings + 1e-9)) / labellings
+
+    @property
+    def halves(self) -> int:
+        """Pairs of disjoint halves behind the replication."""
+        return self.at_most(_HALVES)
 
     def is_heavy(self, importance: str) -> bool:
         """Whether each node scores every feature."""
@@ -83,3 +96,20 @@ class Plan:
     def at_most(self, splits: int) -> int:
         """A part's own number of splits, unless the user asked for fewer."""
         return min(splits, self.splits or splits)
+
+
+def _affordable(cells: int, least: int, most: int, budget: int) -> int:
+    return min(most, max(least, budget // cells))
+
+
+def _shuffles(given: int | None, rate: float) -> int:
+    """The forest's shuffles. Enough for the whole rate are raised to enough for half of it."""
+    if rate < 1 / (limits.MAX_SPLITS + 1):
+        raise StabkitError(
+            f"a rate of {rate:g} takes more label shuffles than the limit of "
+            f"{limits.MAX_SPLITS:,}; give a --rate of {1 / limits.MAX_SPLITS:g} or more"
+        )
+    least, enough = (math.ceil(tests / rate - 1e-9) - 1 for tests in (1, 2))
+    if given is not None:
+        options.whole_number(f"shuffles, at a rate of {rate},", given, least, limits.MAX_SPLITS)
+    return max(enough, _SHUFFLES if given is None else given)

@@ -12,11 +12,13 @@ from stabkit import __version__
 from stabkit._base.files import Output
 from stabkit.advice import wording
 from stabkit.advice.batches import label_by_batch
-from stabkit.advice.outlook import Outlook
+from stabkit.advice.evidence import Evidence
+from stabkit.advice.forecast import Outlook
 from stabkit.advice.plan import Plan
 from stabkit.protocol import Protocol
 
-FILES = ("advice.json", "features.csv", "forecast.csv", "signature.csv")
+_TABLES = ("features", "forecast", "signature")
+FILES = ("verdict.md", "methods.md", "advice.json", *(f"{name}.csv" for name in _TABLES))
 _INTERVAL = {"selection_stability_low": "low", "selection_stability_high": "high"}
 
 
@@ -28,11 +30,16 @@ class Advice:
     plan: Plan
     outlooks: dict[str, Outlook]
     references: pd.DataFrame
-    p_value: float
+    evidence: Evidence
     features: pd.DataFrame
     signature: pd.DataFrame
     batches: pd.DataFrame | None
     warnings: list[str]
+
+    @property
+    def p_value(self) -> float:
+        """The chance that shuffled labels give features as strong as these."""
+        return self.evidence.global_p
 
     @property
     def importance(self) -> str:
@@ -44,18 +51,22 @@ class Advice:
 
     @property
     def trees_needed(self) -> dict[str, int]:
+        """The trees at which "accuracy", "predictions" and "selection" settle."""
         return self.outlooks[self.importance].trees_needed(self.plan.tolerances)
 
     @property
     def ceiling(self) -> float:
+        """Selection stability with infinitely many trees, by the chosen importance."""
         return self.outlooks[self.importance].ceiling
 
     @property
     def shuffled(self) -> float:
+        """Selection stability under shuffled labels."""
         return float(self.references["shuffled"].iloc[-1])
 
     @property
     def replication(self) -> float:
+        """The Kuncheva index between the lists of two disjoint halves of the samples."""
         return float(self.references["replication"].iloc[-1])
 
     @property
@@ -76,16 +87,17 @@ class Advice:
 
     @property
     def label_by_batch(self) -> pd.DataFrame | None:
+        """With `strata`, the number of samples of each class in each batch."""
         return label_by_batch(self.protocol) if self.protocol.strata else None
 
     @property
     def verdict(self) -> str:
-        """Paragraphs of plain words, with blank lines between them."""
-        return "\n\n".join(wording.verdict(self))
+        """The answers in plain words and then the warnings, with blank lines between them."""
+        return wording.verdict(self)
 
     @property
     def methods(self) -> str:
-        """A paragraph for a paper's methods section."""
+        """Text for a paper's methods section: what was run for each figure, with sources."""
         return wording.methods(self)
 
     def to_dict(self) -> dict[str, Any]:
@@ -102,6 +114,7 @@ class Advice:
             "p_value": self.p_value,
             "rate": self.plan.rate,
             "control": self.plan.control,
+            "effect_intervals": "95%, not corrected for the selection of the features",
             "trusted": self.trusted["feature"].tolist(),
             "warnings": self.warnings,
             "notes": list(self.protocol.data.notes),
@@ -117,13 +130,25 @@ class Advice:
         }
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write advice.json, features.csv, forecast.csv and signature.csv."""
+        """Write verdict.md, methods.md, advice.json, features.csv, forecast.csv and signature.csv.
+
+        Args:
+            folder: Where they go. A file of yours that is in the way is moved aside.
+        """
         content = json.dumps(self.to_dict(), indent=2, ensure_ascii=False, allow_nan=False)
-        tables = {f"{n}.csv": getattr(self, n) for n in ("features", "forecast", "signature")}
-        Output(folder).write({"advice.json": content + "\n", **tables})
+        texts = {
+            "verdict.md": f"# Verdict\n\n{wording.verdict(self, markdown=True)}\n",
+            "methods.md": f"# Methods\n\n{wording.methods(self, markdown=True)}\n",
+            "advice.json": content + "\n",
+        }
+        tables = {f"{name}.csv": getattr(self, name) for name in _TABLES}
+        Output(folder, FILES, self.protocol.data.sources).write(texts | tables)
 
     def __repr__(self) -> str:
         return self.verdict
+
+    def _repr_markdown_(self) -> str:
+        return wording.verdict(self, markdown=True)
 
     def _forecast_of(self, importance: str) -> dict[str, Any]:
         outlook, curves = self.outlooks[importance], self.forecast

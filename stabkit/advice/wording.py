@@ -1,182 +1,142 @@
-"""The verdict and the methods paragraph, in plain words."""
+"""The facts for the verdict, its warnings and the methods text. The prose is in templates/."""
 
 import math
+import re
+from collections.abc import Callable
+from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
-from stabkit import __version__
-from stabkit._base.words import counted, listing, quoted, shown_names
-from stabkit.advice.signature import positive_class
+import jinja2
+import pandas as pd
+
+from stabkit import __version__, markup
+from stabkit._base.words import Note, counted, listing, notes_on, quoted, shown_names
+from stabkit.advice import batches, signature
+from stabkit.advice.forecast import GRID
 from stabkit.forest import IMPORTANCE_NAMES
 
 if TYPE_CHECKING:
     from stabkit.advice.result import Advice
 
-_METHODS = {
-    "forest": "random forests",
-    "bagging": "bagged trees",
-    "forest-stumps": "forests of stumps",
-    "bagging-stumps": "bagged stumps",
-}
+SHOWN = 5  # features in the verdict's table, so that the answers fit one screen
+_CHECKED_REACH = 20  # times the pilot's trees: as far as notebook 04 checks the forecast
+_FEW_SPLITS = 20  # with fewer, most samples are tested once or not at all
 
 
-def verdict(advice: "Advice") -> list[str]:
-    """Its paragraphs, of which the first sentence says whether the list beats noise."""
-    parts = [_headline(advice), *(f"Warning: {warning}" for warning in advice.warnings)]
-    parts += [_features(advice), _trees(advice), _ceiling(advice), _signature(advice)]
-    return parts + ([_batches(advice)] if advice.batches is not None else [])
-
-
-def _headline(advice: "Advice") -> str:
-    top, p = advice.plan.top, advice.protocol.data.n_features
-    shared = max(0.0, advice.replication * top * (1 - top / p) + top * top / p)
-    standing = "better than noise" if advice.p_value <= advice.plan.rate else "no better than noise"
-    return (
-        f"The list of the top {top} is {standing}: its replication between disjoint halves of "
-        f"the samples is {advice.replication:z.2f}, and its permutation p-value is "
-        f"{advice.p_value:.3g}. Two halves agree on about {shared:.1f} of the {top} features. "
-        "Replication is 0 by chance and 1 for identical lists."
+def verdict(advice: "Advice", markdown: bool = False) -> str:
+    """The answers and then the warnings, with blank lines between them."""
+    plan, data, trusted = advice.plan, advice.protocol.data, advice.trusted
+    main, needed = advice.outlooks[advice.importance], advice.trees_needed
+    trees, splits = max(needed.values()), plan.pilot_for(advice.importance)[1]
+    by_expected = advice.outlooks["expected"].trees_needed(plan.tolerances)["selection"]
+    panels, chance = advice.signature.set_index("selector"), plan.top / data.n_features
+    answers = _paragraphs(
+        "verdict",
+        advice,
+        markdown,
+        signal=advice.p_value <= plan.rate,
+        trusted=trusted,
+        shown=SHOWN,
+        borderline=trusted["borderline"].sum(),
+        forest_only=(trusted["evidence"] == "forest").sum(),
+        uncertain=(advice.features["verdict"] == "uncertain").sum(),
+        overlap=max(0, chance + advice.replication * (1 - chance)),
+        main=main,
+        needed=needed,
+        trees=trees,
+        unsettled=trees == GRID[-1],
+        quicker=by_expected if by_expected < needed["selection"] else None,
+        far_past_pilot=trees > _CHECKED_REACH * main.pilot,
+        better_pilot=min(math.ceil(trees / _CHECKED_REACH), 50 * main.pilot),
+        few_splits=splits if splits < _FEW_SPLITS else None,
+        panel=panels[panels["top"] == plan.top].loc["forest"],
+        clinical=panels.loc["covariates"] if advice.protocol.covariates else None,
+        positive=signature.positive_class(data),
+        new_batch=None if advice.batches is None else advice.batches["bcr"].mean(),
     )
+    if markdown:
+        answers = [re.sub(r"^.*?\?", r"**\g<0>**", answer) for answer in answers]
+    if len(trusted):
+        answers[1] += _table(trusted.head(SHOWN), markdown)
+    literal = markup.literal if markdown else str
+    return "\n\n".join([*answers, *(f"Warning: {literal(each)}" for each in advice.warnings)])
 
 
-def _features(advice: "Advice") -> str:
-    plan, names = advice.plan, shown_names(advice.trusted)
-    found = "No feature is trusted"
-    if names:
-        verb = "is" if len(names) == 1 else "are"
-        found = f"{counted(len(names), 'feature')} {verb} trusted: {listing(names, 10)}"
-    uncertain = int((advice.features["verdict"] == "uncertain").sum())
-    promise = (
-        f"Under it, at most {100 * plan.rate:g}% of data sets get any trusted feature."
-        if plan.control == "fwer"
-        else f"The expected share of false finds among the trusted is at most {100 * plan.rate:g}%."
-    )
-    return (
-        f"{found}. {uncertain:,} {'is' if uncertain == 1 else 'are'} uncertain, and the rest are "
-        "not supported, which means a lack of evidence and not a lack of effect. The null "
-        f"hypothesis is that no feature is related to the label{_within(advice)}. {promise}"
-    )
+def _table(leaders: pd.DataFrame, markdown: bool) -> str:
+    # A feature that only the forest sees may run no higher in either class.
+    level = (leaders["effect_low"] < 0.5) & (leaders["evidence"] == "forest")
+    directions = leaders["direction"].mask(level, "no clear shift")
+    rows = zip(shown_names(leaders), directions, leaders["adjusted_p"].map(_p_value), strict=True)
+    cells = [["feature", "direction", "adjusted p"], *([quoted(c)[1:-1] for c in r] for r in rows)]
+    if markdown:
+        lines = [f"| {' | '.join(map(markup.literal, row))} |" for row in cells]
+        return "\n".join(["\n", lines[0], "|---|---|---|", *lines[1:]])
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "".join(f"\n  {'  '.join(map(str.ljust, row, widths)).rstrip()}" for row in cells)
 
 
-def _within(advice: "Advice") -> str:
-    strata = advice.protocol.strata
-    return f" within the values of {quoted(strata)}" if strata else ""
+def warning(name: str, *values: object) -> Note:
+    """The warning of that name in templates/warnings.j2."""
+    macro = getattr(_templates(False).get_template("warnings.j2").module, name)
+    return Note(" ".join(macro(*values).split()), "warning")
 
 
-def _trees(advice: "Advice") -> str:
-    needed, main = advice.trees_needed, advice.outlooks[advice.importance]
-    size = max(needed.values())
-    others = [
-        f"{outlook.trees_needed(advice.plan.tolerances)['selection']:,} by {IMPORTANCE_NAMES[name]}"
-        for name, outlook in advice.outlooks.items()
-        if name != advice.importance
-    ]
-    return (
-        f"Grow {counted(size, 'tree')}. Accuracy settles at {needed['accuracy']:,} (near "
-        f"{main.at(math.inf)['accuracy']:.2f}), predictions at {needed['predictions']:,}, and the "
-        f"list at {needed['selection']:,} by {IMPORTANCE_NAMES[advice.importance]}, or "
-        f"{' and '.join(others)}. At that size, two seeds on all your samples give lists that "
-        f"agree at {main.at(size)['seed_agreement']:.2f}."
-    )
-
-
-def _ceiling(advice: "Advice") -> str:
-    main, last = advice.outlooks[advice.importance], advice.references.iloc[-1]
-    now = min(main.at(main.pilot)["selection_stability"], main.ceiling)
-    return (
-        f"No number of trees lifts selection stability past about {main.ceiling:.2f}. At "
-        f"{counted(main.pilot, 'tree')} it is {now:z.2f}: {main.ceiling - now:.2f} of what is "
-        f"missing is the seed's, which trees remove, and {1 - main.ceiling:.2f} is the samples', "
-        f"which only more samples remove. Splits of 90% overlap, so at {last['trees']:,} trees "
-        f"shuffled labels score {advice.shuffled:z.2f}, where yours score "
-        f"{main.at(last['trees'])['selection_stability']:z.2f}."
-    )
-
-
-def _signature(advice: "Advice") -> str:
-    table, top = advice.signature, advice.plan.top
-    rows = table[(table["top"] == top) | (table["selector"] == "covariates")].set_index("selector")
-    forest, data = rows.loc["forest"], advice.protocol.data
-    if math.isnan(forest["auc"]):
-        return "No test set held two classes to compare, so the signature's accuracy is unknown."
-    positive = positive_class(data)
-    about = "each class against the rest" if positive is None else quoted(data.classes[positive])
-    rivals = {"lasso": "a lasso", "univariate": "a univariate ranking"}
-    rivals["covariates"] = "the covariates alone"
-    others = [f"{rivals[name]} {auc:.2f}" for name, auc in rows["auc"].drop("forest").items()]
-    return (
-        f"A forest on the top {top}, selected afresh in each split, has an AUC of "
-        f"{forest['auc']:.2f}, with sensitivity {forest['sensitivity']:.2f} and specificity "
-        f"{forest['specificity']:.2f} for {about}. The AUC of its rivals: {', '.join(others)}. "
-        "All figures describe these samples, and are no promise about a new cohort."
-    )
-
-
-def _batches(advice: "Advice") -> str:
-    assert advice.batches is not None
-    mean, name = advice.batches[["bcr", "agreement"]].mean(), quoted(str(advice.protocol.strata))
-    if mean.isna().any():
-        return f"Too few values of {name} hold several classes to test on one that is left out."
-    return (
-        f"On a value of {name} that the forest has not seen, its balanced accuracy is "
-        f"{mean['bcr']:.2f}, and its list agrees with that batch's own at {mean['agreement']:z.2f}."
-    )
-
-
-def methods(advice: "Advice") -> str:
-    """What was done, with versions and seed."""
+def methods(advice: "Advice", markdown: bool = False) -> str:
+    """What was run for each figure of the verdict, with versions, seed and sources."""
     protocol, plan, data = advice.protocol, advice.plan, advice.protocol.data
-    trees, splits = plan.pilot_for(advice.importance)
-    counts = ", ".join(f"{name} {count:,}" for name, count in data.class_counts.items())
-    mtry = protocol.mtry or math.isqrt(data.n_features)
-    offered = data.n_features if plan.method.startswith("bagging") else mtry
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "scikit-learn"))
-    control = {
-        "fwer": "against each shuffle's largest score, at a family-wise error rate",
-        "fdr": "against the shuffles' pooled scores, at a Benjamini-Hochberg false discovery rate",
-    }
-    return " ".join(
-        [
-            f"We analysed {data.n_samples:,} samples ({counts}) and {data.n_features:,} features "
-            f"with stabkit {__version__} ({libraries}; seed {protocol.design.seed}).",
-            *(note for note in data.notes if "counts per million" in note and "--" not in note),
-            f"We grew {_METHODS[plan.method]} of {trees:,} trees, with {offered:,} candidate "
-            f"features a node, on {splits:,} random splits of 90% to 10%, and forecast larger "
-            "ones from the variance between trees.",
-            *_design(advice),
-            f"Selection stability is the Kuncheva index of the top {plan.top} features by "
-            f"{IMPORTANCE_NAMES[advice.importance]}, and replication is that index between "
-            "disjoint halves of the samples.",
-            f"Each feature's expected Gini credit in a random forest of {plan.test_trees} trees "
-            f"was tested by {plan.shuffles:,} label shuffles{_within(advice)}, "
-            f"{control[plan.control]} of {plan.rate:g}, stepping down past the features found.",
-            "Signatures were selected and fitted afresh inside each stratified split.",
-        ]
+    paragraphs = _paragraphs(
+        "methods",
+        advice,
+        markdown,
+        class_counts=", ".join(f"{name} {count:,}" for name, count in data.class_counts.items()),
+        version=__version__,
+        libraries=", ".join(f"{n} {version(n)}" for n in ("numpy", "numba", "scikit-learn")),
+        transforms=notes_on("transform", data.notes),
+        mtry=protocol.mtry or math.isqrt(data.n_features),
+        preprocess=protocol.settings()["preprocess"],
+        pilots={name: plan.pilot_for(name) for name in plan.importances},
+        importance_names=IMPORTANCE_NAMES,
+        halves=plan.halves,
+        reference_trees=advice.references["trees"].iloc[-1],
+        signature=signature.settings(data, plan.at_most(signature.SPLITS)),
+        batch_trees=batches.TREES,
     )
+    return "\n\n".join(paragraphs)
 
 
-def _design(advice: "Advice") -> list[str]:
-    protocol, said = advice.protocol, []
-    if protocol.group:
-        how = (
-            "within each group that holds several classes, and otherwise " * protocol.design.paired
-        )
-        said.append(
-            f"Samples grouped by {quoted(protocol.group)} stayed together in splits, halves and "
-            f"bootstraps, and labels were shuffled {how}between groups."
-        )
-    if protocol.strata:
-        said.append(
-            f"With {quoted(protocol.strata)} as strata, each tree drew the classes equally from "
-            "each stratum, and each stratum was also left out in turn."
-        )
-    if protocol.design.stratify:
-        said.append("Splits were stratified by class.")
-    if protocol.balance:
-        said.append("Bootstraps were balanced between the classes.")
-    if preprocess := protocol.settings()["preprocess"]:
-        said.append(f"The preprocessing {preprocess} was refitted on each split's training rows.")
-    if protocol.covariates:
-        names = listing(protocol.covariates, len(protocol.covariates))
-        said.append(f"A logistic model of the covariates {names} served as a baseline.")
-    return said
+def _paragraphs(name: str, advice: "Advice", markdown: bool, **facts: object) -> list[str]:
+    shared = {"plan": advice.plan, "protocol": advice.protocol, "data": advice.protocol.data}
+    text = _templates(markdown).get_template(f"{name}.j2").render(advice=advice, **shared, **facts)
+    return [" ".join(part.split()) for part in re.split(r"\n\n+", text) if part.strip()]
+
+
+@cache
+def _templates(markdown: bool) -> jinja2.Environment:
+    """In Markdown every value is escaped, so that a user's text stays text."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("stabkit.advice"),
+        undefined=jinja2.StrictUndefined,
+        lstrip_blocks=True,
+        trim_blocks=True,
+        finalize=(lambda value: markup.literal(str(value))) if markdown else None,
+    )
+    filters: dict[str, Callable[..., str]] = {
+        "number": "{:,}".format,
+        "decimal": "{:.2f}".format,
+        "percent": _percent,
+        "chance": _p_value,
+        "counted": counted,
+        "listing": listing,
+        "quoted": quoted,
+    }
+    templates.filters |= filters
+    return templates
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.0f}%" if share >= 0.1 else f"{100 * share:.2g}%"
+
+
+def _p_value(p: float) -> str:
+    return "below 0.001" if p < 0.001 else f"{p:.2g}"

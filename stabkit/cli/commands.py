@@ -1,6 +1,7 @@
 """The commands. Each declares its flags, reads them, and only then imports what it needs."""
 
 import json
+import shutil
 import sys
 import textwrap
 from argparse import ArgumentParser
@@ -10,7 +11,7 @@ from pathlib import Path
 import stabkit
 from stabkit import catalog, options
 from stabkit._base.files import Output
-from stabkit._base.words import counted, listing
+from stabkit._base.words import Topic, counted, listing, notes_on
 from stabkit.cli import arguments
 
 
@@ -71,19 +72,19 @@ def advise(parser: ArgumentParser, words: list[str]) -> None:
 
     if given.out:
         Output(given.out, FILES, arguments.inputs(given))
-    data = arguments.open_data(given)
-    _print_notes(data)
+    data = arguments.open_data(given).without_constants()
+    _print_notes(data, but="warning")  # those follow the answers
     advice = stabkit.advise(data, **arguments.chosen(given, arguments.ADVICE))
     if given.out:
         advice.save(given.out)
-    paragraphs = advice.verdict.split("\n\n")
+    lines, width = advice.verdict.split("\n"), min(shutil.get_terminal_size().columns, 100)
     if sys.stdout.isatty():
-        paragraphs = [textwrap.fill(text, 100, break_on_hyphens=False) for text in paragraphs]
-    print("\n\n".join(paragraphs))
+        lines = [textwrap.fill(line, width, break_on_hyphens=False) for line in lines]
+    print("\n".join(lines))
     if (counts := advice.label_by_batch) is not None:
         print(f"\n{counts.to_string(index=False)}")
     if given.out:
-        print(f"\nWrote advice.json and the tables to {given.out}")
+        print(f"\nWrote verdict.md, methods.md, advice.json and the tables to {given.out}")
 
 
 def report(parser: ArgumentParser, words: list[str]) -> None:
@@ -160,6 +161,7 @@ def _fetch_gisette_training() -> None:
         print(f"gisette: will load with its validation rows only: {error}")
 
 
-def _print_notes(data: "stabkit.Dataset") -> None:
+def _print_notes(data: "stabkit.Dataset", but: Topic | None = None) -> None:
     for note in data.notes:
-        print(f"note: {note}", file=sys.stderr)
+        if not (but and notes_on(but, [note])):
+            print(f"note: {note}", file=sys.stderr)

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from stabkit import metrics
-from stabkit.advice.forecast import vote_agreement
-from stabkit.advice.outlook import look_ahead
+from stabkit.advice.forecast import look_ahead, vote_agreement
 from stabkit.dataset import Dataset
 from stabkit.engine import Engine
 from stabkit.protocol import Protocol

@@ -31,8 +31,8 @@ def advice():
 
 
 def test_a_real_signal_is_called_and_its_features_trusted(advice):
-    assert advice.verdict.startswith("The list of the top 5 is better than noise")
-    assert set(advice.trusted["column"]) == set(DATA.truth)
+    assert advice.verdict.startswith("Is there a signal? Yes")
+    assert set(advice.trusted.query("not borderline")["column"]) == set(DATA.truth)
     assert advice.replication > 0.5
     assert not advice.warnings
     higher_in_cases = DATA.X[DATA.codes == 0].mean(axis=0) > DATA.X[DATA.codes == 1].mean(axis=0)
@@ -42,7 +42,8 @@ def test_a_real_signal_is_called_and_its_features_trusted(advice):
 
 def test_noise_is_called_in_the_first_sentence():
     noise = advise(planted(30, 200, 0))
-    assert "no better than noise" in noise.verdict.split(". ")[0]
+    assert noise.verdict.startswith("Is there a signal? None was found.")
+    assert "How many trees? No number will help." in noise.verdict
     assert set(noise.features["verdict"]) == {"not_supported"}
     assert noise.features["frequency"].max() > 0.8
 
@@ -125,7 +126,8 @@ def test_an_unused_batch_column_is_pointed_out_and_then_respected():
     naive, careful = advise(data), advise(data, strata="batch")
     assert "'batch' is strongly tied to the label" in naive.warnings[0]
     assert not careful.warnings
-    assert len(naive.trusted) > len(careful.trusted) == 0
+    batch_genes = [(each.trusted["column"] >= 120).sum() for each in (naive, careful)]
+    assert batch_genes[0] > batch_genes[1] == 0
     assert careful.label_by_batch.to_numpy().tolist() == [["0", 45, 15], ["1", 15, 45]]
     assert careful.batches["bcr"].mean() < 0.6
     assert "With 'batch' as strata" in careful.methods
@@ -175,6 +177,7 @@ def test_raw_counts_of_unequal_depth_are_warned_of():
     [
         ({"rate": 5}, "rate"),
         ({"rate": 0.01}, "shuffles, at a rate of 0.01, must be a whole number from 99"),
+        ({"rate": 1e-9}, "give a --rate of 1e-05 or more"),
         ({"control": "bonferroni"}, "unknown control"),
         ({"pilot": 1}, "pilot"),
         ({"top": 120}, "p = 120"),

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import kruskal
+from sklearn.feature_selection import SelectKBest
+from sklearn.preprocessing import Normalizer
 
 from stabkit import Dataset
 from stabkit.advice.evidence import Null, against_shuffles
@@ -17,16 +19,28 @@ from stabkit.protocol import Protocol
 from stabkit.resampling import Design
 
 
-def trusted(data, seed=0, trees=10, shuffles=19, **design):
+def verdicts(data, seed=0, trees=10, shuffles=39, control="fwer", **design):
     protocol = Protocol.of(data, seed, **design)
-    plan = replace(Plan.of(protocol, shuffles=shuffles, top=10), test_trees=trees)
-    return np.flatnonzero(against_shuffles(protocol, Engine(1, False), plan).family_p <= 0.05)
+    plan = replace(
+        Plan.of(protocol, shuffles=shuffles, top=10), test_trees=trees, rank_shuffles=999
+    )
+    evidence = against_shuffles(protocol, Engine(1, False), plan)
+    return pd.DataFrame(evidence.verdicts(control, 0.05))
+
+
+def trusted(*arguments, **settings):
+    return np.flatnonzero(verdicts(*arguments, **settings)["verdict"] == "trusted")
+
+
+def bonferroni(data):
+    classes = [data.X[data.codes == code] for code in range(len(data.classes))]
+    return np.flatnonzero(kruskal(*classes).pvalue <= 0.05 / data.n_features)
 
 
 def test_p_values_count_the_shuffles_that_do_as_well():
     null, scores = Null(np.diag([1.0, 2, 3]), 1), np.array([4, 2, 0.5])
     assert list(null.family_p(scores)) == [1 / 4, 3 / 4, 1]
-    assert null.discovery_p(scores) == pytest.approx([0.3, 0.4, 0.4])
+    assert null.single_p(scores) == pytest.approx([0.1, 0.3, 0.4])
     assert null.global_p(scores) == 1 / 4
 
 
@@ -34,7 +48,7 @@ def test_each_rate_holds_when_real_and_shuffled_scores_are_alike():
     random, found = np.random.default_rng(0), []
     for real, *shuffled in random.gamma(np.arange(1, 31) / 10, size=(1500, 40, 30)):
         null = Null(np.array(shuffled), 5)
-        found.append([null.global_p(real), min(null.family_p(real)), min(null.discovery_p(real))])
+        found.append([null.global_p(real), min(null.family_p(real)), 30 * min(null.single_p(real))])
     rates = np.mean(np.array(found) <= 0.05, axis=0)
     assert rates[:2] == pytest.approx(0.05, abs=0.015)
     assert 0.02 < rates[2] < 0.065
@@ -50,14 +64,14 @@ def test_strong_features_do_not_hide_weaker_ones():
 def test_the_rate_holds_on_a_real_matrix_with_shuffled_labels(real_data):
     data, random = real_data("alon").take(columns=slice(300)), np.random.default_rng(0)
     fooled = [
-        len(trusted(data.with_labels(random.permutation(data.y)), k, 5)) > 0 for k in range(60)
+        len(trusted(data.with_labels(random.permutation(data.y)), k, 2)) > 0 for k in range(60)
     ]
     assert sum(fooled) <= 7  # a true rate of 5% passes this 99 times in 100
 
 
 def test_eight_strong_genes_among_seven_thousand_are_found():
     data = planted(50, 7000, 8, 2.5)
-    found = trusted(data, trees=50, shuffles=39)
+    found = trusted(data)
     assert len(set(found) & set(data.truth)) >= 7
     assert set(found) <= set(data.truth)
 
@@ -74,17 +88,17 @@ def batched(seed, features, shifted, disease=0):
 
 
 def test_batch_genes_fool_free_shuffles_and_not_those_within_strata():
-    data = batched(0, 5000, 250)
-    assert len(trusted(data, trees=20)) > 0
-    assert len(trusted(data, trees=20, strata="batch")) == 0
+    data = batched(0, 1000, 50)
+    assert len(trusted(data)) > 0
+    assert len(trusted(data, strata="batch")) == 0
 
 
 def test_with_strata_the_rate_holds():
-    assert sum(len(trusted(batched(k, 100, 10), k, 5, strata="batch")) > 0 for k in range(60)) <= 7
+    assert sum(len(trusted(batched(k, 100, 10), k, 2, strata="batch")) > 0 for k in range(60)) <= 7
 
 
 def test_with_strata_disease_genes_are_still_found():
-    found = trusted(batched(1, 5000, 250, disease=10), trees=30, strata="batch")
+    found = trusted(batched(1, 1000, 50, disease=10), trees=10, strata="batch")
     assert len(found) >= 8
     assert found.max() < 10
 
@@ -110,24 +124,62 @@ def test_pairs_show_a_shift_that_is_small_beside_the_spread_of_patients():
     assert paired < 1e-5 < plain
 
 
-def test_the_plain_univariate_test_is_kruskal_wallis():
-    random = np.random.default_rng(0)
-    y = np.arange(45) % 3
-    X = (random.normal(size=(45, 6)) + (y[:, None] == np.arange(6) % 3) * 2).round()
-    found = associate(Dataset(X, y), Design(y))
-    assert found.p == pytest.approx(kruskal(*(X[y == code] for code in range(3))).pvalue)
-    assert list(found.highest) == [0, 1, 2, 0, 1, 2]
+@pytest.mark.parametrize("name", ["alon", "dlbcl", "golub", "khan"])
+def test_real_data_give_at_least_the_finds_of_the_textbook_test(real_data, name):
+    data = real_data(name)
+    assert len(trusted(data, trees=2)) >= len(bonferroni(data))
 
 
-def test_the_univariate_test_takes_out_the_batch():
-    data = batched(0, 2000, 1000)
-    p = associate(data, Design(data.codes, strata=np.arange(120) // 60)).p
-    assert np.mean(p[1000:] < 0.05) == pytest.approx(0.05, abs=0.025)
+def test_many_strong_features_do_not_starve_each_other():
+    data = planted(60, 1000, 300, 3.0)
+    assert list(trusted(data)) == list(data.truth)
 
 
-def test_features_with_equal_rank_sums_tie_exactly():
-    rng, y = np.random.default_rng(0), np.arange(50) < 23
-    values = rng.standard_normal(50) + y
-    shuffled = [np.r_[rng.permutation(values[y]), rng.permutation(values[~y])] for _ in range(40)]
-    data = Dataset(np.transpose(shuffled), y)
-    assert len(set(associate(data, Design(data.codes)).p)) == 1
+def test_flags_among_continuous_genes_are_found():
+    random, y = np.random.default_rng(0), np.arange(120) % 2
+    X = np.c_[random.random((120, 5)) < 0.1 + 0.55 * y[:, None], random.normal(size=(120, 495))]
+    assert list(trusted(Dataset(X, y))) == [0, 1, 2, 3, 4]
+
+
+def test_evidence_says_which_test_found_a_feature():
+    random, y = np.random.default_rng(0), np.arange(120) % 2
+    X = random.normal(size=(120, 100))
+    X[:, 0] *= 1 + 4 * y
+    X[:, 1] += 2 * y
+    found = verdicts(Dataset(X, y), trees=30)
+    assert list(found["evidence"]) == ["forest", "both", *[""] * 98]
+
+
+def test_two_seeds_trust_nearly_one_list_and_the_difference_is_marked(real_data):
+    protocols = [Protocol.of(real_data("golub").take(rows=slice(34, 72)), k) for k in (0, 1)]
+    plans = [replace(Plan.of(protocol), test_trees=5) for protocol in protocols]
+    first, second = (
+        against_shuffles(protocol, Engine(1, False), plan).verdicts("fwer", 0.05)
+        for protocol, plan in zip(protocols, plans, strict=True)
+    )
+    a, b = (found["verdict"] == "trusted" for found in (first, second))
+    assert (a & b).sum() / (a | b).sum() >= 0.8
+    assert (first["borderline"] | second["borderline"])[a != b].all()
+    assert 0 < first["borderline"][a].mean() < 0.5
+
+
+def test_uncertain_is_a_near_miss_and_never_a_whole_narrow_table():
+    found = verdicts(planted(60, 300, 100, 1.0))
+    assert found.query("verdict == 'uncertain'")["adjusted_p"].between(0.05, 0.1).all()
+    assert 0 < (found["verdict"] == "uncertain").sum() < 20
+    narrow = verdicts(planted(60, 26, 2, 2.0))
+    assert (narrow["verdict"] == "not_supported").sum() >= 23
+
+
+def test_the_rank_test_sees_what_the_preprocessing_leaves():
+    random, y = np.random.default_rng(0), np.arange(40) % 2
+    data = Dataset(random.gamma(20, size=(40, 50)) * (1 + y[:, None]), y)
+    assert len(trusted(data)) == 50
+    assert len(trusted(data, preprocess=Normalizer())) == 0
+
+
+def test_a_preprocessing_that_learns_the_labels_is_left_to_the_forest():
+    data = planted(60, 100, 2, 3.0)
+    found = verdicts(data, preprocess=SelectKBest(k=20))
+    assert list(np.flatnonzero(found["evidence"] == "forest")) == list(data.truth)
+    assert set(found["evidence"]) == {"", "forest"}

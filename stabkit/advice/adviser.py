@@ -1,0 +1,137 @@
+"""`stabkit.advise`: how many trees, what more trees cannot fix, and which features to trust."""
+
+import math
+
+import pandas as pd
+
+from stabkit._base import limits
+from stabkit._base.words import notes_on
+from stabkit.advice import batches, cautions, evidence, features, signature
+from stabkit.advice.forecast import GRID, Outlook, look_ahead
+from stabkit.advice.plan import Plan
+from stabkit.advice.result import Advice
+from stabkit.dataset import Dataset
+from stabkit.engine import Engine
+from stabkit.io.counts import depth_remarks
+from stabkit.options import (
+    Column,
+    Estimator,
+    Flag,
+    Fraction,
+    Names,
+    Progress,
+    Scheduler,
+    Tolerance,
+    Whole,
+    Wholes,
+)
+from stabkit.protocol import Protocol, measure_references
+
+
+def advise(
+    data: Dataset,
+    *,
+    top: Whole | None = None,
+    importance: Names = "permutation",
+    methods: Names = "forest",
+    pilot: Whole | None = None,
+    splits: Whole | None = None,
+    trees: Wholes | None = None,
+    tolerance: Tolerance | None = None,
+    rate: Fraction = 0.05,
+    control: str = "fwer",
+    shuffles: Whole | None = None,
+    covariates: Names | None = None,
+    seed: Whole = 0,
+    mtry: Whole | None = None,
+    stratify: Flag = False,
+    balance: Flag = False,
+    group: Column | None = None,
+    strata: Column | None = None,
+    preprocess: Estimator | str | None = None,
+    jobs: Whole | None = None,
+    cache: Flag = True,
+    scheduler: Scheduler | None = None,
+    progress: Progress = None,
+) -> Advice:
+    """Say whether there is a signal, which features to trust, and how many trees to grow.
+
+    Args:
+        data: The samples, from `stabkit.load`, `read` or `Dataset`.
+        top: s, the length of the feature list. The default is 25, or half of fewer features.
+        importance: The importance by which you will rank features, as in `stabkit.run`.
+        methods: The one ensemble that you will grow, as in `stabkit.run`.
+        pilot: Trees in the trial run from which larger ensembles are forecast.
+        splits: Random splits in that trial. It also caps those of the other parts.
+        trees: Further numbers of trees to forecast.
+        tolerance: How near its limit a curve has settled: one number, or one for each measure.
+        rate: The error rate allowed to the trusted features.
+        control: What `rate` limits: "fwer" for the chance of any false find, or "fdr" for the
+            expected share of false finds among all finds.
+        shuffles: Label shuffles in the forest's test. The default is 199, or more at a low rate.
+        covariates: Clinical columns, which are kept out of the features and set beside them.
+        seed: The source of all randomness.
+        mtry: How many features a forest's node is offered. The default is their square root.
+        stratify: Give every test set the classes in proportion.
+        balance: Draw the classes equally for each tree.
+        group: The patient of each sample, as a column's name or as values.
+        strata: The batch or site of each sample, likewise. Labels are shuffled within each.
+        preprocess: A scikit-learn transformer, or its "module:name", to refit in each split.
+        jobs: How many fits run at once. The default is one for each core.
+        cache: Whether finished fits are read from the cache folder and written to it.
+        scheduler: The address of a Dask scheduler, or a `distributed.Client`.
+        progress: Whether to draw a bar, or a function of fits done and their total.
+
+    Returns:
+        The advice. Print it for the verdict in words; `features` is the table of features.
+    """
+    given = {name: value for name, value in locals().items() if name in Plan.OPTIONS}
+    protocol = Protocol.of(
+        data, seed, mtry, stratify, balance, group, strata, preprocess, covariates
+    )
+    plan = Plan.of(protocol, **given)
+    data, clinical = protocol.data, signature.covariate_data(protocol.data, protocol.covariates)
+    limits.require_memory(
+        24 * data.n_features * (plan.shuffles + plan.pilot_for(plan.importances[0])[1]),
+        f"advice on {data.n_features:,} features",
+        "use fewer --splits, --shuffles or features",
+    )
+    with Engine(jobs, cache, scheduler, progress) as engine:
+        outlooks = _outlooks(protocol, engine, plan)
+        baseline = _references(protocol, engine, plan, outlooks[plan.importances[0]])
+        tested = evidence.against_shuffles(protocol, engine, plan)
+        panels = signature.compare_panels(
+            protocol, engine, plan.top, plan.at_most(signature.SPLITS), clinical
+        )
+        left_out = None
+        if protocol.strata:
+            left_out = batches.leave_one_out(protocol, engine, plan.method, plan.top)
+
+    table = features.table(data, plan, outlooks["expected"], tested)
+    warnings = [*notes_on("warning", data.notes), *depth_remarks(data), *protocol.warnings]
+    warnings += cautions.on_columns(protocol, table)
+    if tested.global_p <= plan.rate:  # without a signal every forest misses the rare class
+        warnings += cautions.on_rare_class(protocol, outlooks[plan.importances[0]].recalls)
+    warnings = list(dict.fromkeys(warnings))
+    return Advice(protocol, plan, outlooks, baseline, tested, table, panels, left_out, warnings)
+
+
+def _outlooks(protocol: Protocol, engine: Engine, plan: Plan) -> dict[str, Outlook]:
+    pilots = {name: plan.pilot_for(name) for name in plan.importances}
+    sizes = [*plan.extra_sizes, *(trees for trees, _ in pilots.values())]
+    found = {
+        name: look_ahead(protocol, engine, plan.method, name, *pilot, plan.top, sizes)
+        for name, pilot in pilots.items()
+    }
+    largest = found[max(pilots, key=lambda name: math.prod(pilots[name]))]
+    return {name: each.with_predictions_of(largest) for name, each in found.items()}
+
+
+def _references(protocol: Protocol, engine: Engine, plan: Plan, main: Outlook) -> pd.DataFrame:
+    """Up to the size at which the list settles, as far as that is affordable."""
+    most = 100 if plan.is_heavy(main.importance) else 5_000  # each takes a few seconds
+    last = max(min(main.trees_needed(plan.tolerances)["selection"], most), min(main.pilot, most))
+    sizes = [size for size in sorted({*GRID, last}) if size <= last]
+    return measure_references(
+        protocol, engine, plan.method, [main.importance], sizes, plan.top, plan.halves
+    )
