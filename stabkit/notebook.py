@@ -66,6 +66,12 @@ class Given:
         """The part of `design` that changes no result: `jobs`, `cache` and `scheduler`."""
         return self._among(options.ENGINE)
 
+    @property
+    def advice(self) -> dict[str, Any]:
+        """All the keywords of `stabkit.advise`, which takes only the first of several methods."""
+        chosen = self._among(options.CURVES | options.ADVICE) | self.design
+        return chosen | {"methods": chosen.get("methods", [])[:1] or None}
+
     def protocol(self, data: Dataset) -> Protocol:
         """The data under the notebook's design, from which splits and learners are made.
 
