@@ -39,7 +39,11 @@ class Design:
         return [self._holdout(self._stream(_HOLDOUT, k)) for k in range(count)]
 
     def halves(self, pairs: int) -> list[Split]:
-        """Splits 2k and 2k + 1 train on disjoint halves, alike in classes and strata."""
+        """Splits 2k and 2k + 1 train on disjoint halves, alike in classes and strata.
+
+        Args:
+            pairs: How many pairs of halves to draw.
+        """
         splits = []
         for k in range(pairs):
             random = self._stream(_HALVES, k)
@@ -81,9 +85,12 @@ class Design:
         return splits
 
     def shuffled(self, k: int) -> "Design":
-        """The design under the k-th shuffle of its labels, within strata.
+        """The design with its labels shuffled, within strata.
 
         Groups of one class trade labels whole. A group with several shuffles them inside itself.
+
+        Args:
+            k: Each number gives another shuffle.
         """
         random = self._stream(_SHUFFLE, k)
         unit_classes = self._unit_classes.copy()
