@@ -12,12 +12,9 @@ from stabkit._base import limits
 from stabkit._base.errors import StabkitError
 from stabkit._base.words import counted, fold, number, quoted
 from stabkit.io import delimited, records
-from stabkit.io.numerals import Numerals
-from stabkit.io.request import Request
-from stabkit.io.rows import Record, to_floats
-from stabkit.io.streams import File, Line
-from stabkit.tabular.cells import Vocabulary
-from stabkit.tabular.table import Table
+from stabkit.io.numerals import Numerals, Record, to_floats
+from stabkit.io.source import File, Line, Request
+from stabkit.tabular.table import Table, Vocabulary
 
 SIGNATURE = re.compile(r"^\s*@(relation|attribute)\s", re.I | re.M)
 

@@ -1,5 +1,8 @@
 """From a table to a `Dataset`: the label, the samples to keep and the features."""
 
+import operator
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -15,18 +18,21 @@ from stabkit._base.words import (
     fold,
     levels,
     listing,
+    meaning,
     number,
     quoted,
     suggestion,
 )
 from stabkit.dataset import Dataset
-from stabkit.io import orientation, selection, sheets
-from stabkit.io.request import Request
+from stabkit.io import orientation, sheets
+from stabkit.io.source import Request
 from stabkit.tabular import features
 from stabkit.tabular.table import Table, text_array
 
 _STAND_IN_NAMES = ("1", "2", "class", "label")  # of bare lists of classes, which any name fits
 _LIKELY_CLASSES = range(2, 11)
+_CONDITION = re.compile(r"(.+?)(!=|<=|>=|==|=|<|>)(.*)", re.S)
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 def assemble(table: Table, request: Request, name: str) -> tuple[Dataset, str]:
@@ -134,7 +140,7 @@ def _choose_samples(table: Table, label: str, request: Request) -> Table:
         which = listing(_sample_names(table)[unlabelled])
         note = f"Left out {what} with no {quoted(label)}: {which}."
         table = table.take(rows=~unlabelled).noting(note)
-    keep, notes = selection.choose(table.sheet[label], partial(_column, table), request)
+    keep, notes = choose(table.sheet[label], partial(_column, table), request)
     return table.take(rows=keep).noting(*notes)
 
 
@@ -179,3 +185,76 @@ def _categorical(table: Table, request: Request) -> list[str]:
             raise StabkitError(f"--categorical: {_absent(table, name)}")
         names += list(table.names[columns])
     return names
+
+
+def choose(
+    labels: np.ndarray, column: Callable[[str], np.ndarray], request: Request
+) -> tuple[np.ndarray, list[str]]:
+    """A mask of the samples to keep, and notes. `column` gives the text of a named column."""
+    keep, notes = np.ones(len(labels), dtype=bool), []
+    for condition in _rejoin(request.where):
+        before = int(keep.sum())
+        keep &= _satisfies(condition, column)
+        if not keep.any():
+            raise StabkitError(f"--where: no sample is left after {quoted(condition)}")
+        notes.append(f"Kept {keep.sum():,} of {counted(before, 'sample')} where {condition}.")
+    if request.classes:
+        before, names = int(keep.sum()), _whole_names(request.classes, labels)
+        keep &= _is_among(labels, names, "--classes: there is no class")
+        notes.append(f"Kept {keep.sum():,} of {counted(before, 'sample')}, in {listing(names)}.")
+    return keep, notes
+
+
+def _rejoin(parts: Sequence[str]) -> list[str]:
+    """Conditions were split at commas, but a part with no operator continues the last value."""
+    conditions: list[str] = []
+    for part in parts:
+        if conditions and not _CONDITION.fullmatch(part):
+            conditions[-1] += f", {part}"
+        else:
+            conditions.append(part)
+    return conditions
+
+
+def _whole_names(parts: Sequence[str], labels: np.ndarray) -> list[str]:
+    """Put back together the class names, such as "carcinoma, ductal", that commas split."""
+    known, names, start = {_key(label) for label in labels}, [], 0
+    while start < len(parts):
+        ends = range(len(parts), start, -1)
+        end = next((n for n in ends if _key(", ".join(parts[start:n])) in known), start + 1)
+        names.append(", ".join(parts[start:end]))
+        start = end
+    return names
+
+
+def _satisfies(condition: str, column: Callable[[str], np.ndarray]) -> np.ndarray:
+    """A sample with no value satisfies no condition, not even `!=`."""
+    if not (parts := _CONDITION.fullmatch(condition)):
+        raise StabkitError(
+            f"--where needs conditions such as tissue=liver or age>=50, not {quoted(condition)}"
+        )
+    name, relation, value = (part.strip() for part in parts.groups())
+    texts = column(name)
+    present = np.array([fold(text) not in MISSING for text in texts])
+    if relation not in _ORDERINGS:
+        equal = _is_among(texts, value.split("|"), f"--where: {quoted(name)} is never")
+        return present & (~equal if relation == "!=" else equal)
+    if words := [text for text in (value, *texts[present]) if number(text) is None]:
+        raise StabkitError(f"--where: {quoted(condition)} needs numbers, not {quoted(words[0])}")
+    values = np.array([number(text) for text in texts], dtype=float)
+    return _ORDERINGS[relation](values, float(number(value) or 0))
+
+
+def _is_among(texts: np.ndarray, wanted: Sequence[str], complaint: str) -> np.ndarray:
+    keys = [_key(text) for text in texts]
+    for value in wanted:
+        if _key(value) not in keys:
+            raise StabkitError(
+                f"{complaint} {quoted(value)}; {suggestion(value, levels(texts)[1])}"
+            )
+    chosen = set(map(_key, wanted))
+    return np.array([key in chosen for key in keys])
+
+
+def _key(text: str) -> str | float:
+    return meaning(re.sub(r"\s*,\s*", ",", text))

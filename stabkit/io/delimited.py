@@ -12,9 +12,8 @@ from stabkit._base import limits
 from stabkit._base.errors import StabkitError
 from stabkit._base.words import number
 from stabkit.io import numerals, records
-from stabkit.io.request import Request
-from stabkit.io.rows import Cells, Row, Uncut
-from stabkit.io.streams import File, Line
+from stabkit.io.numerals import Cells, Row, Uncut
+from stabkit.io.source import File, Line, Request
 from stabkit.tabular.table import Table
 
 SPACES = "  "  # any run of them, as in aligned columns; a single " " can enclose an empty cell

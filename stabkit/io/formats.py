@@ -1,7 +1,11 @@
-"""Which reader a source needs. Content decides, since file extensions are often wrong."""
+"""Which reader a source needs, and the readers that are a library call.
+
+Content decides, since file extensions are often wrong.
+"""
 
 import io
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
 from typing import Any
@@ -12,20 +16,12 @@ import pyarrow as pa
 
 from stabkit._base import limits, matrix
 from stabkit._base.errors import StabkitError
-from stabkit._base.words import spell
-from stabkit.io import arff, delimited, gct, geo, svmlight, workbook
-from stabkit.io.request import Request
-from stabkit.io.streams import File
-from stabkit.tabular.cells import Vocabulary
+from stabkit._base.words import quoted, spell
+from stabkit.io import arff, delimited, omics, workbook
+from stabkit.io.source import File, Line, Request
 from stabkit.tabular.frames import as_table, is_default
-from stabkit.tabular.table import Table, text_array
+from stabkit.tabular.table import Table, Vocabulary, text_array
 
-_TEXT_FORMATS = (
-    (geo, "columns", ()),
-    (gct, "columns", (".gct",)),
-    (arff, "rows", (".arff",)),
-    (svmlight, "rows", (".svm", ".svmlight", ".libsvm")),
-)
 _UNSUPPORTED = {
     (b"\x89HDF",): "an HDF5 file",
     (b"RDX2", b"RDX3", b"X\n\x00\x00"): "an R data file",
@@ -37,6 +33,10 @@ _UNSUPPORTED = {
     (b"<!DOCTYPE", b"<!doctype", b"<html", b"<?xml"): "a web page or XML",
     (b"version https://git-lfs",): "a Git LFS pointer, not the data",
 }
+_SVMLIGHT = re.compile(
+    r"\A(\s*(#.*|[+-]?[\d.]+[ \t]*)\n)*\s*[+-]?[\d.,]+([ \t]+qid:\d+)?[ \t]+\d+:[-+.\deE]+(\s|$)"
+)
+_BYTES_A_VALUE, _BYTES_A_NAME = 48, 150
 
 
 def open_table(source: Any, request: Request, ragged: bool = False) -> Table:
@@ -51,13 +51,18 @@ def open_table(source: Any, request: Request, ragged: bool = False) -> Table:
     if file.start.startswith(b"PAR1"):
         return _parquet_table(file)
     opening = _opening(file)
-    for reader, samples_in, suffixes in _TEXT_FORMATS:
-        if reader.SIGNATURE.search(opening) or _is_named(file, *suffixes):
+    for reader, signature, samples_in, suffixes in (
+        (omics.read_geo, omics.GEO_SIGNATURE, "columns", ()),
+        (omics.read_gct, omics.GCT_SIGNATURE, "columns", (".gct",)),
+        (arff.read, arff.SIGNATURE, "rows", (".arff",)),
+        (_svmlight_table, _SVMLIGHT, "rows", (".svm", ".svmlight", ".libsvm")),
+    ):
+        if signature.search(opening) or _is_named(file, *suffixes):
             if request.orientation not in (None, samples_in):
                 raise StabkitError(
                     f"the format of {file.name} has samples in {samples_in}; omit --orientation"
                 )
-            return reader.read(file, request)
+            return reader(file, request)
     return delimited.read(file, request, ragged)
 
 
@@ -66,10 +71,10 @@ def open_sheet(source: Any, request: Request) -> Table:
     if isinstance(source, str | PathLike):
         file = File(source)
         opening = file.start.decode(file.encoding, errors="ignore")
-        if gct.CLS_SIGNATURE.match(opening) or _is_named(file, ".cls"):
-            return gct.read_classes(file)
-        if geo.SIGNATURE.search(opening):
-            return Table.from_frame(pd.DataFrame(geo.read_samples(file)), file.name)
+        if omics.CLS_SIGNATURE.match(opening) or _is_named(file, ".cls"):
+            return omics.read_classes(file)
+        if omics.GEO_SIGNATURE.search(opening):
+            return Table.from_frame(pd.DataFrame(omics.read_samples(file)), file.name)
     elif not isinstance(source, pd.DataFrame):
         column = pd.Series(source if isinstance(source, Mapping | pd.Series) else np.ravel(source))
         return _frame_table(column.to_frame(spell(column.name) or "label"), "the labels given")
@@ -135,3 +140,56 @@ def _frame_table(frame: pd.DataFrame, source: str) -> Table:
     names = table.names.copy()
     names[: frame.index.nlevels] = [spell(name) for name in frame.index.names]
     return replace(table, names=names)
+
+
+def _svmlight_table(file: File, request: Request) -> Table:
+    lines: list[Line] = []
+    stored = 0
+    for place, text in file.lines():
+        if row := text.partition("#")[0].strip():
+            lines.append((place, row))
+            stored += row.count(":")
+            if len(lines) & (len(lines) - 1) == 0:  # at each doubling
+                limits.require_memory(_BYTES_A_VALUE * stored, file.name, "keep fewer features")
+    if not lines:
+        raise StabkitError(f"{file.name} is empty")
+    try:
+        X, y = _parse_svmlight(row for _, row in lines)
+    except (ValueError, OverflowError) as error:
+        raise _first_bad_line(lines, file.name) from error
+    limits.require_shape(X.shape[0], X.shape[1], file.name, X.nnz)
+    limits.require_memory(_BYTES_A_NAME * X.shape[1], file.name, "number its features compactly")
+    table = Table.of(
+        file.name,
+        map(str, range(X.shape[1])),  # a feature's name is its index as written
+        X,
+        Vocabulary(),
+        [place for place, _ in lines],
+        oriented=True,
+        sheet={"label": text_array(y)},
+        label="label",
+    )
+    counts_from_one = X.shape[1] > 1 and not (X.indices == 0).any()
+    return table.without([0]) if counts_from_one else table
+
+
+def _parse_svmlight(rows: Iterable[str]) -> tuple:
+    from sklearn.datasets import load_svmlight_file
+
+    return load_svmlight_file(io.BytesIO("\n".join(rows).encode()), zero_based=True)
+
+
+def _first_bad_line(lines: list[Line], source: str) -> StabkitError:
+    """scikit-learn does not say where it failed, so halve the lines until one is left."""
+    while len(lines) > 1:
+        half = len(lines) // 2
+        try:
+            _parse_svmlight(row for _, row in lines[:half])
+            lines = lines[half:]
+        except (ValueError, OverflowError):
+            lines = lines[:half]
+    place, row = lines[0]
+    return StabkitError(
+        f"{source}, line {place} is not one numeric label and index:value pairs with rising "
+        f"indices up to {limits.MAX_FEATURES:,}: {quoted(row)}"
+    )

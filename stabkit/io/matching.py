@@ -1,18 +1,24 @@
-"""Matching two lists of sample IDs, through the ways that tools rewrite them."""
+"""Finding the sample IDs that a table and its sheet share, however tools rewrote them."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from stabkit._base.words import fold
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import find_name, fold, listing, number, quoted
+from stabkit.io import orientation
+from stabkit.io.source import Request
+from stabkit.tabular import features
+from stabkit.tabular.table import Table
 
 _ALIGNMENT = re.compile(
     r"([._]?(aligned|sortedbycoord|sorted|sort|out|dedup|markdup|htseq|counts?))*"
     r"\.(bam|sam|cram|cel|txt|counts?)(\.gz)?$"
 )
 _TCGA = re.compile(r"tcga\.\w\w\.\w{4}")
+HEADER = -1
 
 
 class Spelling(NamedTuple):
@@ -57,3 +63,150 @@ def spellings_for(ids: Sequence[str]) -> tuple[Spelling, ...]:
     """The spellings worth trying, strictest first."""
     is_tcga = any(text[:4].upper() == "TCGA" for text in ids)
     return SPELLINGS if is_tcga else SPELLINGS[:2]
+
+
+class _Ids(NamedTuple):
+    """Possible sample IDs: a column, or the header."""
+
+    texts: np.ndarray
+    column: int
+    name: str = ""
+    is_index: bool = False  # mere row numbers
+
+
+class Match(NamedTuple):
+    """How our IDs, the table's, pair with theirs, the sheet's."""
+
+    ours: _Ids
+    theirs: _Ids
+    rows: np.ndarray  # for each of our IDs, its place among theirs or -1
+    spelling: Spelling
+
+    @property
+    def found(self) -> int:
+        return int((self.rows >= 0).sum())
+
+    @property
+    def merit(self) -> tuple[int, bool, int]:
+        same_name = bool(self.ours.name) and fold(self.ours.name) == fold(self.theirs.name)
+        return len(set(self.rows[self.rows >= 0])), same_name, len(set(self.theirs.texts))
+
+
+def pair(table: Table, sheet: Table, request: Request) -> Match | None:
+    """The best match, or None if one side has no IDs. IDs that do not match are refused."""
+    ours, theirs = list(_table_ids(table, request)), list(_sheet_ids(sheet, request))
+    headings = [ids.name for ids in ours + theirs]
+    if request.id and request.id != orientation.NO_ID and not find_name(request.id, headings):
+        raise StabkitError(f"--id: neither file has a column {quoted(request.id)}")
+    match = _best_match(ours, theirs, table.source)
+    if match and match.found >= max(2, min(len(match.ours.texts), len(match.theirs.texts)) / 2):
+        return match
+    listed = [ids for ids in theirs if ids.column != HEADER]
+    # A header may just name features, if the sheet has a line for each row of the table.
+    is_turned = table.oriented or request.orientation == "columns" or len(sheet) != len(table)
+    named = [ids for ids in ours if ids.column != HEADER or is_turned]
+    if any(_are_comparable(mine, other) for mine in named for other in listed):
+        shown = " or ".join(listing(ids.texts[:3]) for ids in named[:1] + named[1:][-1:])
+        raise StabkitError(
+            f"the sample IDs of {sheet.source} ({listing(listed[0].texts[:3])}) are not those of "
+            f"{table.source} ({shown}); make them agree, or name their column with --id"
+        )
+    return None
+
+
+def _are_comparable(ours: _Ids, theirs: _Ids) -> bool:
+    """Whether two lists should have matched. Row numbers can only have matched other numbers."""
+    if not (ours.is_index or theirs.is_index):
+        return True
+    return ours.is_index != theirs.is_index and all(
+        number(ids.texts[0]) is not None for ids in (ours, theirs)
+    )
+
+
+def _table_ids(table: Table, request: Request) -> Iterator[_Ids]:
+    if table.ids is not None:  # a format with samples in columns, or an array's row numbers
+        yield _Ids(table.ids, HEADER, is_index=not table.transposed)
+        return
+    if request.orientation != "columns":
+        yield from _column_ids(table, orientation.sample_id_columns(table, request), request)
+    if request.orientation != "rows" and not table.oriented:
+        yield _Ids(table.names, HEADER)
+
+
+def _sheet_ids(sheet: Table, request: Request) -> Iterator[_Ids]:
+    if len(sheet.names) > 1:
+        columns = orientation.sample_id_columns(sheet, request.but(categorical=()))
+        yield from _column_ids(sheet, columns, request)
+        yield _Ids(sheet.names[1:], HEADER)
+
+
+def _column_ids(table: Table, columns: list[int], request: Request) -> list[_Ids]:
+    """Row numbers are positions in disguise, so they count only where nothing else does."""
+    if request.id and (named := find_name(request.id, table.names)):
+        columns = named[:1]
+    elif 0 not in columns and _could_be_ids(table, request):
+        columns = [*columns, 0]
+    return [
+        _Ids(table.texts(j), j, table.names[j], _counts_rows(table, j))
+        for j in [j for j in columns if not features.is_row_number(table, j)] or columns
+    ]
+
+
+def _counts_rows(table: Table, column: int) -> bool:
+    if not features.is_row_number(table, column):
+        return False
+    offsets = set(table.vocabulary.resolve(table.column(column)) - np.arange(len(table)))
+    return offsets in ({0}, {1})
+
+
+def _could_be_ids(table: Table, request: Request) -> bool:
+    """Whether the first column might match, though it is not surely IDs: mostly distinct codes."""
+    texts = table.texts(0)
+    if table.oriented or request.id == orientation.NO_ID or len(set(texts)) < 0.8 * len(texts):
+        return False
+    return all(value is None or value.is_integer() for value in map(number, texts[:1000]))
+
+
+def _best_match(ours: list[_Ids], theirs: list[_Ids], source: str) -> Match | None:
+    best = None
+    for spelling in spellings_for([text for ids in theirs for text in ids.texts[:5]]):
+        matches = sorted(_matches(ours, theirs, spelling), key=lambda m: m.merit, reverse=True)
+        if matches and matches[0].found > (best.found if best else 0):
+            best = matches[0]
+            _refuse_rivals(matches, source)
+        if best and best.found >= min(len(best.ours.texts), len(best.theirs.texts)):
+            break
+    return best
+
+
+def _matches(ours: list[_Ids], theirs: list[_Ids], spelling: Spelling) -> Iterator[Match]:
+    keys = [list(map(spelling.reduce, ids.texts)) for ids in theirs]
+    for mine in ours:
+        reduced = list(map(spelling.reduce, mine.texts))
+        if not spelling.may_merge and len(set(reduced)) < len(set(map(str.strip, mine.texts))):
+            continue
+        for other, other_keys in zip(theirs, keys, strict=True):
+            match = Match(mine, other, positions(reduced, other_keys), spelling)
+            both_headers = mine.column == other.column == HEADER
+            if both_headers and match.found < 0.8 * len(other.texts):
+                continue  # two tables can share a few column names
+            # Row numbers from 0 would pair with IDs from 1 all but once, and all wrongly.
+            if mine.is_index == other.is_index or set(reduced) == set(other_keys):
+                yield match
+
+
+def _refuse_rivals(matches: list[Match], source: str) -> None:
+    best = matches[0]
+    for rival in matches[1:]:
+        across = (rival.ours.column == HEADER) != (best.ours.column == HEADER)
+        if across and rival.merit[0] == best.merit[0] and rival.theirs.column != HEADER:
+            raise StabkitError(
+                f"the sample IDs match both the rows and the columns of {source}; say where the "
+                "samples are with --orientation rows or --orientation columns"
+            )
+        if not across and rival.merit == best.merit and not np.array_equal(rival.rows, best.rows):
+            names = dict.fromkeys(ids.name for m in (best, rival) for ids in (m.ours, m.theirs))
+            raise StabkitError(
+                f"the columns {listing(filter(None, names))} match samples in different ways; "
+                "name the right one with --id"
+            )

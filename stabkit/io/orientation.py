@@ -8,8 +8,8 @@ import numpy as np
 
 from stabkit._base.errors import StabkitError
 from stabkit._base.words import find_name, fold, listing, quoted, suggestion
-from stabkit.io.request import Request
-from stabkit.tabular import identifiers
+from stabkit.io.source import Request
+from stabkit.tabular import features
 from stabkit.tabular.table import Table, text_array
 
 SYMBOL_NAME = re.compile(
@@ -53,8 +53,8 @@ def in_rows(table: Table, request: Request, id_column: int | None = None) -> Tab
     ids = text_array(map(str.strip, table.texts(found[0])))
     # A column that only names each sample tells no more than the IDs do, unless it is asked for.
     asked = {*request.aside, *request.include}
-    plain = [j for j in found[:1] if identifiers.is_distinct(ids) and table.names[j] not in asked]
-    plain += [column for column in found if identifiers.is_row_number(table, column)]
+    plain = [j for j in found[:1] if features.is_distinct(ids) and table.names[j] not in asked]
+    plain += [column for column in found if features.is_row_number(table, column)]
     kept = {table.names[j]: table.texts(j) for j in found if j not in plain}
     headings = [name or "(unnamed)" for name in table.names[found]]
     table = replace(
@@ -70,7 +70,7 @@ def in_rows(table: Table, request: Request, id_column: int | None = None) -> Tab
 def sample_id_columns(table: Table, request: Request) -> list[int]:
     """The ID columns of a table with samples in rows, the one that the user named first."""
     spared = {fold(name) for name in (request.label or table.label or "", *request.categorical)}
-    found = identifiers.id_columns(table, guess=request.id is None)
+    found = features.id_columns(table, guess=request.id is None)
     found = [j for j in found if not table.names[j] or fold(table.names[j]) not in spared]
     if request.id in (None, NO_ID):
         return found
@@ -105,7 +105,7 @@ def from_columns(table: Table, request: Request, samples: set[int] | None = None
 
 def without_id_rows(turned: Table, request: Request) -> Table:
     """Set aside the rows of a turned table that held further IDs, such as the patients'."""
-    found = identifiers.id_columns(turned, guess=False)
+    found = features.id_columns(turned, guess=False)
     found = [column for column in found if not find_name(turned.names[column], request.categorical)]
     if not found:
         return turned
@@ -120,7 +120,7 @@ def name_column(table: Table, samples: Collection[int] | None = None) -> int | N
     second_worded, last_worded = (
         table.vocabulary.is_text(table.column(column)).mean() > 0.5 for column in (1, last)
     )
-    if identifiers.is_row_number(table, 0) and second_worded and not last_worded:
+    if features.is_row_number(table, 0) and second_worded and not last_worded:
         return 1
     is_sample = _is_measured(table) if samples is None else 0 in samples
     if not is_sample:
@@ -146,9 +146,9 @@ def _possible_id(table: Table, request: Request) -> list[str]:
     """Whole numbers that never repeat, ahead of measurements that are not whole, may be IDs."""
     if request.id or table.label or len(table.names) < 3:
         return []
-    first = identifiers.whole_numbers(table, 0)
+    first = features.whole_numbers(table, 0)
     if first is None or len(set(first)) < len(first):
         return []
-    if any(identifiers.whole_numbers(table, column) is not None for column in (-2, 2)):
+    if any(features.whole_numbers(table, column) is not None for column in (-2, 2)):
         return []
     return [f"{quoted(table.names[0])} is a feature but could be an ID; if so, name it in --id."]

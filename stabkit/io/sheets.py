@@ -8,9 +8,9 @@ import pandas as pd
 from stabkit._base.errors import StabkitError
 from stabkit._base.words import counted, find_name, fold, listing, quoted
 from stabkit.io import formats, matching, orientation
-from stabkit.io.pairing import HEADER, Match, pair
-from stabkit.io.request import Request
-from stabkit.tabular import identifiers
+from stabkit.io.matching import HEADER, Match, pair
+from stabkit.io.source import Request
+from stabkit.tabular import features
 from stabkit.tabular.table import Table, text_array
 
 
@@ -55,7 +55,7 @@ def _sheet_columns(
         sheet = sheet.without([0]).transpose(map(str.strip, sheet.texts(0)))
         return _columns(sheet), match.theirs.texts
     name, reduce = match.theirs.name, match.spelling.reduce
-    is_heading = identifiers.is_id_name(name) or (label and find_name(label, sheet.names))
+    is_heading = features.is_id_name(name) or (label and find_name(label, sheet.names))
     if not is_heading and reduce(name) in map(reduce, match.ours.texts[match.rows < 0]):
         columns = _with_header_as_row(sheet)
         return columns, columns.pop(str(match.theirs.column + 1))
@@ -68,7 +68,7 @@ def _columns(sheet: Table) -> dict[str, np.ndarray]:
         texts = sheet.plain_texts(column)
         if name in columns and not np.array_equal(columns[name], texts):
             raise StabkitError(f"{sheet.source} has two columns named {quoted(name)}; rename one")
-        if name and not identifiers.is_row_number(sheet, column):
+        if name and not features.is_row_number(sheet, column):
             columns[name] = texts
     return columns
 
@@ -124,6 +124,6 @@ def _is_numeric(table: Table, turned: Table) -> np.ndarray:
 
 def _merge(table: Table, columns: dict[str, np.ndarray]) -> Table:
     """If the sheet has only one column besides IDs, that is the label unless another is named."""
-    facts = [name for name in columns if not identifiers.is_id_name(name)]
+    facts = [name for name in columns if not features.is_id_name(name)]
     label = facts[0] if len(facts) == 1 else table.label
     return replace(table, sheet={**table.sheet, **columns}, label=label)

@@ -12,8 +12,7 @@ from stabkit._base import limits
 from stabkit._base.errors import StabkitError
 from stabkit._base.words import find_name, fold, listing, quoted, spell, suggestion
 from stabkit.io import numerals, records
-from stabkit.io.request import Request
-from stabkit.io.streams import File
+from stabkit.io.source import File, Request
 from stabkit.tabular.table import Table
 
 Rows = list[tuple[int, list[Any]]]

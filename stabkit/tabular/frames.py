@@ -10,7 +10,7 @@ from stabkit._base import matrix
 from stabkit._base.errors import StabkitError, warn
 from stabkit._base.words import Note, listing, quoted, spell, suggestion
 from stabkit.tabular import features
-from stabkit.tabular.identifiers import id_columns
+from stabkit.tabular.features import id_columns
 from stabkit.tabular.table import Table, as_pandas
 
 

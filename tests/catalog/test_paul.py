@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stabkit import Dataset, StabkitError, catalog
-from stabkit.catalog import prepared
+from stabkit.catalog import loading
 from stabkit.io import open_data
 
 
@@ -46,11 +46,11 @@ def test_a_prepared_copy_is_reused_until_it_is_damaged(scratch_cache):
         calls.append(1)
         return Dataset(np.eye(4), list("abab"), name="tiny", categorical=[1], notes=["é"])
 
-    first = prepared.cached("tiny", prepare).describe()
-    assert (prepared.cached("tiny", prepare).describe(), len(calls)) == (first, 1)
+    first = loading.cached("tiny", prepare).describe()
+    assert (loading.cached("tiny", prepare).describe(), len(calls)) == (first, 1)
     (copy,) = scratch_cache.rglob("*.npz")
     copy.write_bytes(copy.read_bytes().replace(np.float64(1).tobytes(), bytes(8), 1))
-    assert (prepared.cached("tiny", prepare).describe(), len(calls)) == (first, 2)
+    assert (loading.cached("tiny", prepare).describe(), len(calls)) == (first, 2)
 
 
 def test_absent_data_say_how_to_get_them(monkeypatch):

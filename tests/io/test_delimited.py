@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from stabkit import StabkitError, read
 from stabkit.io import delimited
-from stabkit.io.rows import to_floats
-from stabkit.tabular.cells import Vocabulary
+from stabkit.io.numerals import to_floats
+from stabkit.tabular.table import Vocabulary
 
 R_QUOTES = {"quoting": csv.QUOTE_NONNUMERIC}
 SAVED_AS = {

@@ -1,4 +1,4 @@
-"""A file's bytes and lines, whatever its compression, encoding and line ends."""
+"""What is to be read: a file's bytes and lines, and what the user said about it."""
 
 import bz2
 import codecs
@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
+from stabkit import options
 from stabkit._base.errors import StabkitError
 from stabkit._base.words import listing
 
@@ -120,3 +121,19 @@ class File:
             return archive.open(names[0])
         except RuntimeError as error:  # a password, or a compression that Python lacks
             raise StabkitError(f"{self.name} cannot be unpacked here; unpack it first") from error
+
+
+class Request:
+    """The reading options, parsed. Each row of `options.READING` is an attribute, as is `aside`."""
+
+    def __init__(self, **given: object) -> None:
+        checked = options.checked(given, [*options.READING, "aside"])
+        self.given = {k: v for k, v in checked.items() if not (isinstance(v, tuple) and not v)}
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in options.OPTIONS:
+            raise AttributeError(name)
+        return self.given.get(name, options.OPTIONS[name].default)
+
+    def but(self, **changes: object) -> "Request":
+        return Request(**self.given | changes)

@@ -1,4 +1,4 @@
-"""GEO series matrix files: sample descriptions, then a table of probes by samples."""
+"""Formats of the field's own tools, which declare what their rows and columns are."""
 
 import re
 from collections import defaultdict
@@ -7,20 +7,99 @@ from dataclasses import replace
 from itertools import chain
 
 import numpy as np
+import pandas as pd
 
 from stabkit._base.errors import StabkitError
-from stabkit._base.words import counted, fold, listing
+from stabkit._base.words import counted, fold, listing, quoted
 from stabkit.io import delimited, numerals, records
-from stabkit.io.request import Request
-from stabkit.io.streams import File, Line
+from stabkit.io.source import File, Line, Request
 from stabkit.tabular.table import Table, text_array
 
-SIGNATURE = re.compile(r'^"?!(series|sample)_', re.I | re.M)
+GCT_SIGNATURE = re.compile(r'\A\s*"?#1\.[23]"?[\s,;"]*$', re.M)
+CLS_SIGNATURE = re.compile(r"\s*(\d+\s+\d+\s+1\s+#|#numeric)", re.I)
+GEO_SIGNATURE = re.compile(r'^"?!(series|sample)_', re.I | re.M)
 _BEGIN, _END = "!series_matrix_table_begin", "!series_matrix_table_end"
 _CHARACTERISTIC = "characteristics_"
 
 
-def read(file: File, request: Request) -> Table:
+def read_gct(file: File, request: Request) -> Table:
+    separator = delimited.find_separator(file)
+    head, rest = records.peek(delimited.split(file.lines(), separator, file.name))
+    if len(head) < 4:
+        raise StabkitError(f"{file.name} needs a version, a size, a header and rows below them")
+    genes, samples, described, annotated = _declared_sizes(*head[1], file.name)
+    names = [name.strip() for name in head[2][1]]
+    while not names[-1]:
+        names.pop()
+    style = numerals.infer(head[3:], file.name, separator, request.decimal)
+    most_rows = delimited.count_rows(file, len(names))
+    table = records.fill(chain(head[3:], rest), most_rows, file.name, names, style)
+    found = len(table) - annotated, len(names) - 1 - described
+    if found != (genes, samples):
+        raise StabkitError(
+            f"{file.name}, line {head[1][0]} declares {genes} x {samples} (features x samples) but "
+            f"the table is {found[0]} x {found[1]}, not counting names and descriptions; "
+            "correct that line, or look for lost rows or columns"
+        )
+    turned = table.without(range(1 + described)).transpose(map(str.strip, table.texts(0)))
+    return turned.set_aside(list(range(annotated))).noting(*file.notes)
+
+
+def _declared_sizes(line: int, cells: list[str], source: str) -> tuple[int, int, int, int]:
+    """Features, samples, columns that describe features, and rows that describe samples."""
+    text = " ".join(cells).strip()
+    if not re.fullmatch(r"\d{1,15}\s+\d{1,15}(\s+\d{1,15}\s+\d{1,15})?", text, re.A):
+        raise StabkitError(
+            f"{source}, line {line} should give the numbers of features and samples, "
+            f"not {quoted(text)}"
+        )
+    genes, samples, *more = map(int, text.split())
+    described, annotated = more or (1, 0)
+    return genes, samples, described, annotated
+
+
+def read_classes(file: File) -> Table:
+    """A CLS file as a sheet of one column, in the order of the table's samples."""
+    lines = [text.split() for _, text in file.lines() if text.strip()]
+    if lines and lines[0][0].lower() == "#numeric":
+        raise StabkitError(f"{file.name} holds a continuous label; stabkit compares classes")
+    if len(lines) < 3 or len(lines[0]) < 2 or not all(map(str.isdecimal, lines[0][:2])):
+        raise StabkitError(f"{file.name} needs a line of counts, one of names and one of labels")
+    samples, classes = map(int, lines[0][:2])
+    names = " ".join(lines[1]).removeprefix("#").split()
+    labels = list(chain.from_iterable(lines[2:]))
+    used = list(dict.fromkeys(labels))
+    if (len(labels), len(names)) != (samples, classes) or len(used) > classes:
+        raise StabkitError(
+            f"{file.name} declares {counted(samples, 'sample')} in {classes} classes, but names "
+            f"{len(names)} classes and gives {counted(len(labels), 'label')} ({listing(used)})"
+        )
+    meaning, notes = _class_names(used, names, file.name)
+    sheet = pd.DataFrame({"class": [meaning[label] for label in labels]})
+    return Table.from_frame(sheet, file.name).noting(*notes)
+
+
+def _class_names(
+    used: list[str], names: list[str], source: str
+) -> tuple[dict[str, str], list[str]]:
+    """GenePattern numbers the names from 0. GSEA pairs them with labels in order of appearance."""
+    if set(used) <= set(names):
+        return {name: name for name in used}, []
+    meaning = by_appearance = dict(zip(used, names, strict=False))
+    if all(map(str.isdecimal, used)):
+        codes = [int(label) for label in used]
+        first = 0 if max(codes) < len(names) else min(codes)
+        if max(codes) - first < len(names):
+            meaning = {label: names[code - first] for label, code in zip(used, codes, strict=True)}
+    if meaning == by_appearance:
+        return meaning, []
+    return meaning, [
+        f"In {source}, label {used[0]} was read as {quoted(meaning[used[0]])}, as GenePattern "
+        f"reads it. GSEA would read {quoted(names[0])}, so check the names of the classes."
+    ]
+
+
+def read_geo(file: File, request: Request) -> Table:
     lines = file.lines()
     sheet = _read_samples(lines, file.name)
     head, rest = records.peek(delimited.split(_table_lines(lines, file.name), "\t", file.name))
@@ -79,7 +158,7 @@ def _fields(lines: Iterator[Line], source: str) -> Iterator[tuple[int, str, list
     """The line, name and values of each field above the table. Values can span lines."""
     start, pending = 0, ""
     for place, text in lines:
-        if not (SIGNATURE.match(text) or _is_marker(text, _BEGIN)):
+        if not (GEO_SIGNATURE.match(text) or _is_marker(text, _BEGIN)):
             pending += f" {text}" if text.strip() else ""
             continue
         name, *values = (cell.strip().strip('"').strip() for cell in _cells(pending))

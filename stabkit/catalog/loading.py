@@ -1,0 +1,85 @@
+"""Public data sets by name. Prepared copies are cached, since parsing an R file takes seconds."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from stabkit._base.files import cache_folder, replacing
+from stabkit.catalog import nips, paul, synthetic
+from stabkit.catalog.files import RemoteFile, Unavailable, find, locate
+from stabkit.dataset import Dataset
+from stabkit.options import choice
+
+NAMES = (*paul.FILES, *nips.NAMES, "wdbc", "planted")
+_RECIPE_VERSION = 1  # raise it when a recipe's result changes
+
+
+def load(name: str) -> Dataset:
+    """A catalog data set, from STABKIT_DATA, else the cache, else its pinned URL."""
+    paths = fetch(name)
+    if name in paul.FILES:
+        return cached(name, lambda: paul.prepare(name, paths))
+    if name in nips.NAMES:
+        return nips.load(name)
+    return _wdbc() if name == "wdbc" else synthetic.planted()
+
+
+def available(name: str) -> bool:
+    """Whether `load(name)` needs no download."""
+    return all(find(remote) for remote in _files(name))
+
+
+def fetch(name: str) -> list[Path]:
+    """The files of a data set, downloading those that are not on this machine."""
+    try:
+        return [locate(remote) for remote in _files(name)]
+    except Unavailable as error:
+        advice = str(error).replace("`stabkit fetch`", f"`stabkit fetch {name}`")
+        raise Unavailable(f"cannot load {name}: {advice}") from error
+
+
+def _files(name: str) -> tuple[RemoteFile, ...]:
+    if choice("data set", name, NAMES) in nips.NAMES:
+        return tuple(nips.FILES[name])
+    return paul.FILES.get(name, ())
+
+
+def _wdbc() -> Dataset:
+    from sklearn.datasets import load_breast_cancer
+
+    study = load_breast_cancer()
+    y = study.target_names[study.target]
+    return Dataset(study.data, y, name="wdbc", feature_names=study.feature_names)
+
+
+def cached(name: str, prepare: Callable[[], Dataset]) -> Dataset:
+    """The cached copy of a data set. One that is absent or damaged is prepared again."""
+    path = cache_folder() / "prepared" / f"{name}-{_RECIPE_VERSION}.npz"
+    with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):
+        return _open(path)
+    data = prepare()
+    with suppress(OSError):  # a full or read-only cache only costs time
+        _save(data, path)
+    return data
+
+
+def _save(data: Dataset, path: Path) -> None:
+    fields = {
+        "name": data.name,
+        "y": data.y.tolist(),
+        "feature_names": data.feature_names,
+        "sample_ids": data.sample_ids,
+        "categorical": list(data.categories),
+        "notes": data.notes,
+    }
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, X=data.X, fields=np.frombuffer(json.dumps(fields).encode(), np.uint8))
+
+
+def _open(path: Path) -> Dataset:
+    with path.open("rb") as file, np.load(file) as saved:
+        return Dataset(saved["X"], **json.loads(saved["fields"].tobytes()))

@@ -1,0 +1,237 @@
+"""`read`, and the options that apply to a finished `Dataset`, from a file or the catalog."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stabkit import catalog
+from stabkit._base import matrix
+from stabkit._base.errors import StabkitError
+from stabkit._base.words import (
+    MISSING,
+    Note,
+    counted,
+    find_name,
+    fold,
+    listing,
+    quoted,
+    spell,
+    suggestion,
+)
+from stabkit.dataset import Dataset
+from stabkit.io import counts, remarks
+from stabkit.io.orientation import SYMBOL_NAME
+from stabkit.io.source import Request
+from stabkit.tabular import features
+from stabkit.tabular.table import Table, text_array
+
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
+_FILE_ONLY = ("label", "labels", "id", "orientation", "decimal", "missing", "worksheet")
+_ENSEMBL_VERSION = re.compile(r"(?<=^ENS)([A-Z]*\d+)\.\d+")
+_ID_COLUMNS = 4  # IDs come early; the later columns of a platform file are long descriptions
+
+
+def read(
+    path: Any,
+    label: Any = None,
+    *,
+    labels: Any = None,
+    id: str | None = None,
+    drop: Any = None,
+    categorical: Any = None,
+    include: Any = None,
+    orientation: str | None = None,
+    decimal: str | None = None,
+    missing: Any = None,
+    worksheet: str | None = None,
+    classes: Any = None,
+    where: Any = None,
+    counts: str | None = None,
+    annotation: Any = None,
+    aside: Any = None,
+) -> Dataset:
+    """Read a file, or data in memory. The result's `notes` say what was dropped and assumed.
+
+    Lists may be given as text with commas.
+
+    Args:
+        path: Delimited text, an Excel workbook, Parquet, ARFF, a GEO series matrix, GCT or
+            svmlight, compressed or not. Or a DataFrame, an array, a sparse matrix or a Dataset.
+        label: The column, row or GEO characteristic that holds the classes.
+        labels: A sample sheet, matched by sample ID; a CLS file; or the labels themselves.
+        id: The column of sample IDs, or "none" if a first column that counts up is a feature.
+        drop: Features or samples to leave out.
+        categorical: Features whose values are categories.
+        include: Columns of the sample sheet to use as features.
+        orientation: "rows" or "columns": where the samples are.
+        decimal: "point" or "comma".
+        missing: Further spellings of a missing value.
+        worksheet: The worksheet of a workbook.
+        classes: The classes to compare.
+        where: Conditions that samples must meet, such as "tissue=liver|lung, age>=50".
+        counts: "log-cpm" for log counts per million, or "raw" to keep counts without a warning.
+        annotation: A table of feature IDs and gene symbols.
+        aside: Columns that go to the result's `sheet` instead of its features.
+    """
+    if np.ndim(label) > 0:  # read(X, y)
+        label, labels = None, label
+    options = {name: value for name, value in locals().items() if name != "path"}
+    return _read(path, Request(**options))
+
+
+def open_data(dataset: Any, label: str | None = None, **options: Any) -> Dataset:
+    """A catalog data set or a file, with `read`'s options as a shell or papermill gives them."""
+    request = Request(label=label, **options)
+    if isinstance(dataset, Dataset | pd.DataFrame | PathLike):
+        return _read(dataset, request)
+    name = spell(dataset)
+    is_file = Path(name).expanduser().exists()
+    names_a_file = {"label", "labels"} & set(request.given) and Path(name).is_file()
+    if name in catalog.NAMES and not names_a_file:
+        return _finish(_narrow(catalog.load(name), request), request)
+    if not name or not (is_file or Path(name).suffix or Path(name).name != name):
+        advice = suggestion(name, catalog.NAMES, most=len(catalog.NAMES))
+        raise StabkitError(f"{quoted(name)} is neither a file nor a catalog data set; {advice}")
+    return _read(name, request)
+
+
+def _read(source: Any, request: Request) -> Dataset:
+    if isinstance(source, Dataset):
+        data, label = _narrow(source, request), "y"
+    else:
+        from stabkit.io import assembly, formats  # pyarrow is slow to import
+
+        data, label = assembly.assemble(formats.open_table(source, request), request, _name(source))
+    data = counts.without_summaries(data)
+    notes = [] if request.counts else counts.depth_remarks(data)
+    data = _finish(data, request)
+    notes += remarks.on_names(data) + remarks.on_gaps(data) + remarks.on_label(data, label)
+    return data.without_constants().with_notes(*notes)
+
+
+def _name(source: Any) -> str:
+    if not isinstance(source, str | PathLike):
+        return "data"
+    path = Path(source)
+    return Path(path.stem).stem if path.suffix.lower() in _COMPRESSED else path.stem
+
+
+def _narrow(data: Dataset, request: Request) -> Dataset:
+    """What `assembly` does to a table, for data that are a `Dataset` already."""
+    if given := [name for name in _FILE_ONLY if name in request.given]:
+        raise StabkitError(f"--{given[0]} is for reading a file, and {data.name} is read already")
+    if request.where or request.classes:
+        from stabkit.io.assembly import choose
+
+        keep, notes = choose(text_array(data.y), partial(_texts, data), request)
+        data = data.take(rows=keep).with_notes(*notes)
+    if request.drop:
+        columns = [column for name in request.drop for column in _find(data, name, "--drop")]
+        data = data.take(columns=np.delete(np.arange(data.n_features), columns))
+        data = data.with_notes(f"Dropped as asked: {listing(request.drop)}.")
+    named = [name for name in request.categorical if name not in data.sheet]
+    columns = [column for name in named for column in _find(data, name, "--categorical")]
+    if columns := sorted(set(columns) - set(data.categories)):
+        X, categories = features.code_numbers(data.X, columns)
+        data = data.replace(X=X, categories={**data.categories, **categories})
+    return data
+
+
+def _finish(data: Dataset, request: Request) -> Dataset:
+    """Set columns aside, transform counts, and add covariates and symbols."""
+    data = data.set_aside(request.aside)
+    if request.counts == "log-cpm":
+        data = counts.log_cpm(data)
+    elif request.counts == "raw":
+        data = data.with_notes(Note("Counts were not corrected for sequencing depth.", "transform"))
+    if request.include:
+        data = _include(data, request)
+    if request.annotation is not None:
+        data = _annotate(data, request.annotation)
+    return data
+
+
+def _find(data: Dataset, name: str, flag: str) -> list[int]:
+    if columns := find_name(name, data.feature_names):
+        return columns
+    advice = suggestion(name, [*data.sheet, *data.feature_names])
+    raise StabkitError(f"{flag}: {data.name} has no feature {quoted(name)}; {advice}")
+
+
+def _texts(data: Dataset, name: str) -> np.ndarray:
+    if name in data.sheet:
+        return text_array(data.sheet[name])
+    return text_array(data.column(_find(data, name, "--where")[0]))
+
+
+def _include(data: Dataset, request: Request) -> Dataset:
+    """Make features of some of the sheet's columns."""
+    for name in request.include:
+        if name not in data.sheet:
+            advice = suggestion(name, list(data.sheet))
+            raise StabkitError(f"--include: the sample sheet has no {quoted(name)}; {advice}")
+    table = Table.from_frame(data.sheet[list(request.include)], "the sample sheet")
+    table, X, categories = features.extract(replace(table, unit="sample"), request.categorical)
+    shifted = {data.n_features + column: names for column, names in categories.items()}
+    return data.replace(
+        X=matrix.append_columns(data.X, X),
+        feature_names=(*data.feature_names, *table.names),
+        categories={**data.categories, **shifted},
+        symbols=data.symbols and (*data.symbols, *[""] * len(table.names)),
+        sheet=data.sheet.drop(columns=[n for n in table.names if n not in request.aside]),
+    ).with_notes(f"Features from the sample sheet: {listing(table.names)}.", *table.notes)
+
+
+def _annotate(data: Dataset, source: Any) -> Dataset:
+    """`data` with a symbol for each feature, empty where the annotation has none."""
+    from stabkit.io import formats
+
+    table = formats.open_table(source, Request(decimal="point"), ragged=True)
+    features = [_unversioned(name) for name in data.feature_names]
+    wanted = set(features)
+    # The header is read as a row too, in case it is one.
+    ids = [_with_heading(table, column) for column in range(min(len(table.names), _ID_COLUMNS))]
+    overlaps = [len(wanted.intersection(map(_unversioned, texts))) for texts in ids]
+    if not any(overlaps):
+        raise StabkitError(
+            f"--annotation: {table.source} lists none of the features "
+            f"({listing(data.feature_names[:3])}) in its first columns"
+        )
+    best = overlaps.index(max(overlaps))
+    known: dict[str, dict[str, None]] = {}
+    for key, symbol in zip(
+        ids[best], _with_heading(table, _symbol_column(table, best)), strict=True
+    ):
+        if fold(symbol) not in MISSING and symbol != "---":
+            known.setdefault(_unversioned(key), {})[symbol] = None
+    symbols = tuple(" /// ".join(known.get(feature, ())) for feature in features)
+    found = f"{sum(map(bool, symbols)):,} of {counted(len(symbols), 'feature')}"
+    return data.replace(symbols=symbols).with_notes(f"{table.source} gives symbols for {found}.")
+
+
+def _with_heading(table: Table, column: int) -> Sequence[str]:
+    return [text.strip() for text in (table.names[column], *table.texts(column))]
+
+
+def _unversioned(name: str) -> str:
+    return _ENSEMBL_VERSION.sub(r"\1", name)
+
+
+def _symbol_column(table: Table, id_column: int) -> int:
+    others = [column for column, name in enumerate(table.names) if column != id_column and name]
+    named = [column for column in others if SYMBOL_NAME.fullmatch(fold(table.names[column]))]
+    if named:
+        return min(named, key=lambda column: "symbol" not in fold(table.names[column]))
+    if len(others) != 1:
+        raise StabkitError(
+            f"--annotation: {table.source} needs a column named 'symbol' beside its IDs; "
+            f"it has {listing(table.names)}"
+        )
+    return others[0]
