@@ -33,9 +33,9 @@ _SELECTORS: dict[str, Callable[[Protocol, Sequence[int]], panels.Panel]] = {
     "lasso": panels.LassoPanel,
     "univariate": panels.UnivariatePanel,
 }
-# How many times more a cross-validated sensitivity varies than that of a fixed model. Like the
-# factor for the AUC, it was chosen on the tuning seeds of benchmarks/intervals.py.
-_RATE_INFLATION = 1.5
+# Each sample also trains the models that score the others. That adds these multiples of a fixed
+# model's variance on the whole study. They were chosen on benchmarks/intervals.py's tuning seeds.
+_AUC_EXCESS, _RATE_EXCESS = 1.25, 0.6
 _NEGATIVE = re.compile(
     r"(control|ctrl|normal|healthy|benign|neg|wt|non?(?![a-z])|0$|false$|n$)", re.I
 )
@@ -111,6 +111,14 @@ class _Comparison(NamedTuple):
     controls: np.ndarray
 
 
+class _SquaredWeights(NamedTuple):
+    """A weighted mean varies as the sum of its squared weights: 1/n, if n count equally."""
+
+    cases: float
+    controls: float
+    pairs: float
+
+
 class Scorer:
     """Scores the held-out predictions of any model on given splits.
 
@@ -121,17 +129,11 @@ class Scorer:
     def __init__(self, design: Design, splits: Sequence[Split], positive: int | None) -> None:
         codes = range(design.codes.max() + 1) if positive is None else [positive]
         self._comparisons = _comparisons(design, splits, codes)
-        # (cases or controls, classes, splits, patients). A pair's weight is the product of two.
-        weights = np.zeros((2, len(codes), len(splits), design.n_units))
-        for split, code, weight, *sides in self._comparisons:
-            units = design.units[splits[split].test]
-            for side, rows in enumerate(sides):
-                np.add.at(weights[side, codes.index(code), split], units, np.sqrt(weight) * rows)
-        # A weighted mean varies as the sum of its squared weights: 1/n, if n count equally.
-        # A patient's weights add up first: a second sample or a second test is no new patient.
-        totals = (weights * weights.sum(axis=3, keepdims=True)).sum(axis=2)
-        self._per_case, self._per_control = (totals**2).sum(axis=(1, 2))
-        self._per_pair = (weights @ weights.swapaxes(2, 3)).prod(axis=0).sum()
+        self._tested = _squared_weights(design, splits, codes)
+        every_row = np.arange(len(design.codes))
+        self._study = _squared_weights(
+            design, [design.everything()._replace(test=every_row)], codes
+        )
         # The AUCs of K classes are like K - 1 independent ones, as a sample's shares sum to 1.
         self._dependence = len(codes) / (len(codes) - 1) if positive is None else 1
 
@@ -145,10 +147,11 @@ class Scorer:
             axis=0,
             weights=[each.weight for each in self._comparisons],
         ).clip(0, 1)
+        cases, controls, _ = 1 / (np.array(self._tested) + _RATE_EXCESS * np.array(self._study))
         values = (
             *(auc, self._lowest_auc(auc), 1 - self._lowest_auc(1 - auc)),
-            *(sensitivity, *_wilson(sensitivity, 1 / (_RATE_INFLATION * self._per_case))),
-            *(specificity, *_wilson(specificity, 1 / (_RATE_INFLATION * self._per_control))),
+            *(sensitivity, *_wilson(sensitivity, cases)),
+            *(specificity, *_wilson(specificity, controls)),
         )
         return dict(zip(names, map(float, values), strict=True))
 
@@ -157,7 +160,8 @@ class Scorer:
 
         The estimate is taken to follow a beta distribution, which is skewed near 1 as an AUC is.
         """
-        margin = min(self._per_pair, 0.5)  # an AUC of 1 is credited with one pair out of order
+        # A beta never reaches 1. This near to it, its tail is about the chance of a perfect AUC.
+        margin = min(self._tested.pairs / 4 + 2 * self._study.pairs, 0.5)
         reached = np.clip(observed, margin, 1 - margin)
 
         def excess(auc: float) -> float:
@@ -171,11 +175,28 @@ class Scorer:
         """The variance of the estimate, if the true AUC is `auc` and the scores are binormal."""
         one_pair = auc * (1 - auc)
         shared = one_pair - 2 * owens_t(ndtri(auc), 3**-0.5)  # of two pairs with a sample in common
-        fixed_model = shared * (self._per_case + self._per_control)
-        fixed_model += (one_pair - 2 * shared) * self._per_pair
-        # Each sample also trains the models that score the others. That doubles the variance at
-        # chance, where a model is all noise, and adds nothing where every model is right.
-        return float(fixed_model * self._dependence * (1 + 4 * one_pair))
+        tested, study = np.array([self._tested, self._study]) @ [
+            shared,
+            shared,
+            one_pair - 2 * shared,
+        ]
+        # The excess is whole at chance, where a model is all noise, and gone where all are right.
+        return float(self._dependence * (tested + _AUC_EXCESS * 4 * one_pair * study))
+
+
+def _squared_weights(
+    design: Design, splits: Sequence[Split], codes: Sequence[int]
+) -> _SquaredWeights:
+    """A patient's weights add up first: a second sample or a second test is no new patient."""
+    # (cases or controls, classes, splits, patients). A pair's weight is the product of two.
+    weights = np.zeros((2, len(codes), len(splits), design.n_units))
+    for split, code, weight, *sides in _comparisons(design, splits, codes):
+        units = design.units[splits[split].test]
+        for side, rows in enumerate(sides):
+            np.add.at(weights[side, codes.index(code), split], units, np.sqrt(weight) * rows)
+    totals = (weights * weights.sum(axis=3, keepdims=True)).sum(axis=2)
+    cases, controls = (totals**2).sum(axis=(1, 2))
+    return _SquaredWeights(cases, controls, (weights @ weights.swapaxes(2, 3)).prod(axis=0).sum())
 
 
 def _wilson(rate: float, count: float) -> tuple[float, float]:
@@ -205,6 +226,7 @@ def _comparisons(
 
 def _rates(comparison: _Comparison, shares: np.ndarray) -> tuple[float, float, float]:
     _, code, _, cases, controls = comparison
+    # `metrics.auc` gives the same, but its checks would take seconds over a table's many splits.
     ahead = (np.sign(shares[:, [code]] - shares[:, code]) + 1) / 2
     leading = shares == shares.max(axis=1, keepdims=True)
     called = leading[:, code] / leading.sum(axis=1)  # a tie counts as its chance

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binomtest, norm
 
 import stabkit
-from stabkit import Dataset, catalog
+from stabkit import Dataset, catalog, metrics
 from stabkit.advice import panels, signature
 from stabkit.advice.signature import RATES, Scorer, compare_panels
 from stabkit.engine import Engine
@@ -35,7 +35,7 @@ def test_golubs_eleven_cases_do_not_prove_a_perfect_auc():
     shares = [panel.fit(protocol.data, split).shares[0] for split in splits]
     found = Scorer(protocol.design, splits, 1).rates(shares)
     assert found["auc"] == found["auc_high"] == 1
-    assert found["auc_low"] == pytest.approx(0.87, abs=0.01)
+    assert found["auc_low"] == pytest.approx(0.89, abs=0.01)
     assert found["sensitivity_low"] < 0.025 ** (1 / 11)  # the exact limit for 11 of 11
 
 
@@ -44,24 +44,33 @@ def test_the_rates_of_a_small_table_worked_by_hand():
     assert [found[rate] for rate in RATES] == pytest.approx([5.5 / 6, 1.5 / 3, 1])
 
 
-def test_sensitivity_and_specificity_get_wilsons_interval_for_two_thirds_of_the_samples():
-    called = np.r_[[1] * 24, [0] * 6, [1] * 3, [0] * 57]
-    found = scored_once([1] * 30 + [0] * 60, two_columns(called))
-    for rate, right, count in ("sensitivity", 16, 20), ("specificity", 38, 40):
+def test_the_auc_under_batch_weights_is_the_packages_own():
+    codes, batches, scores = np.random.default_rng(0).integers([2, 3, 5], size=(50, 3)).T
+    expected = metrics.auc(codes, scores, panels.even_weights(codes, batches))
+    found = scored_once(codes, two_columns(scores / 4), strata=batches)
+    assert found["auc"] == pytest.approx(expected)
+
+
+def test_sensitivity_and_specificity_get_wilsons_interval_for_five_eighths_of_the_samples():
+    called = np.r_[[1] * 24, [0] * 8, [1] * 8, [0] * 56]
+    found = scored_once([1] * 32 + [0] * 64, two_columns(called))
+    for rate, right, count in ("sensitivity", 15, 20), ("specificity", 35, 40):
         expected = binomtest(right, count).proportion_ci(method="wilson")
         assert (found[f"{rate}_low"], found[f"{rate}_high"]) == pytest.approx(expected)
 
 
-def test_at_chance_the_auc_has_twice_the_variance_of_mann_and_whitneys_statistic():
+def test_at_chance_the_auc_is_half_again_as_wide_as_mann_and_whitneys_statistic_says():
     found = scored_once([0] * 600 + [1] * 400, np.full((1000, 2), 0.5))
-    reach = 1.96 * np.sqrt(2 * 1001 / (12 * 600 * 400))
+    reach = 1.5 * 1.96 * np.sqrt(1001 / (12 * 600 * 400))
     assert [0.5 - found["auc_low"], found["auc_high"] - 0.5] == pytest.approx([reach] * 2, rel=0.02)
 
 
-@pytest.mark.parametrize("counts", [(27, 11), (20, 20), (50, 50)])
-def test_a_perfect_auc_is_rare_at_its_lower_limit(counts):
+@pytest.mark.parametrize(
+    ("counts", "count"), [((27, 11), 40), ((20, 20), 40), ((50, 50), 40), ((12, 12), 8)]
+)
+def test_a_perfect_auc_is_rare_at_its_lower_limit(counts, count):
     design = Design(np.repeat([0, 1], counts), stratify=True)
-    codes, splits = design.codes, design.holdouts(signature.SPLITS)
+    codes, splits = design.codes, design.holdouts(count)
     low = Scorer(design, splits, 1).rates([np.eye(2)[codes[s.test]] for s in splits])["auc_low"]
     scores = np.random.default_rng(0).normal(size=(10_000, len(codes)))
     scores += codes * np.sqrt(2) * norm.ppf(low)
@@ -91,15 +100,16 @@ def test_splits_count_only_for_the_samples_that_they_test():
 
     few, many = design.holdouts(2), design.holdouts(400)
     assert lowest(few * 20) == pytest.approx(lowest(few))
-    assert lowest(few) < 0.7 < 0.95 < lowest(many) < scored_once(design.codes)["auc_low"]
+    assert lowest(few) < 0.7 < 0.9 < lowest(many)
+    assert lowest(many) == pytest.approx(scored_once(design.codes)["auc_low"], abs=0.01)
 
 
 def test_the_mean_sensitivity_of_several_classes_rests_on_all_of_them():
-    found = scored_once(np.arange(45) % 3)
+    found = scored_once(np.arange(48) % 3)
     assert found["sensitivity_low"] == pytest.approx(
         binomtest(30, 30).proportion_ci(method="wilson").low
     )
-    assert scored_once(np.repeat([0, 1, 2], [21, 21, 3]))["auc_low"] < found["auc_low"] < 1
+    assert scored_once(np.repeat([0, 1, 2], [22, 22, 4]))["auc_low"] < found["auc_low"] < 1
 
 
 @pytest.mark.parametrize("counts", [(1, 1), (2, 2), (2, 500), (2, 2, 2), (1500, 1500)])
