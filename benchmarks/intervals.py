@@ -10,6 +10,7 @@ for the intervals needs no refitting; delete them when the panel changes. Choose
 import sys
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ from stabkit.metrics import Z95
 from stabkit.protocol import Protocol
 from stabkit.resampling import Design, Split
 
-SAMPLES, NEW_SAMPLES = (40, 100), 1000
+NEW_SAMPLES, FEW_SPLITS = 1000, 8
 FEATURES, PLANTED, REAL_FEATURES = 100, 5, 300
 TUNING_TRIALS, FIRST_FRESH_SEED = 24, 1000
 
@@ -40,14 +41,15 @@ class Scenario(NamedTuple):
     source: str | None = None
     patients: bool = False  # two samples each, correlated at 0.7
     batches: bool = False  # two, which shift 20 features and hold the classes as 3 to 1 and 1 to 3
-    trials: int = 60
+    trials: int = 54
+    samples: tuple[int, ...] = (40, 100)
 
 
 SCENARIOS = {
-    "no signal": Scenario(trials=100),
-    "weak": Scenario(0.5, trials=100),
-    "moderate": Scenario(0.9),
-    "near-perfect": Scenario(1.6),
+    "no signal": Scenario(trials=80, samples=(24, 40, 100)),
+    "weak": Scenario(0.5, trials=80),
+    "moderate": Scenario(0.9, samples=(24, 40, 100)),
+    "near-perfect": Scenario(1.6, samples=(24, 40, 100)),
     "one case in five": Scenario(0.9, (0, 0, 0, 0, 1)),
     "panel of one": Scenario(0.9, top=1),
     "three classes": Scenario(0.9, (0, 1, 2)),
@@ -161,9 +163,10 @@ def delong(design: Design, splits: list[Split], shares: list[np.ndarray]) -> tup
     return float(max(np.mean(aucs) - reach, 0)), float(min(np.mean(aucs) + reach, 1))
 
 
-def judge(name: str, n: int, seed: int) -> dict[str, float]:
+def judge(
+    design: Design, splits: list[Split], shares: list[np.ndarray], truth: np.ndarray
+) -> dict[str, float]:
     """One trial's intervals against its truth, beside DeLong's."""
-    design, splits, shares, truth = trial(name, n, seed)
     found = Scorer(design, splits, 1 if design.codes.max() == 1 else None).rates(shares)
     low, high = delong(design, splits, shares)
     return {
@@ -180,19 +183,23 @@ def judge(name: str, n: int, seed: int) -> dict[str, float]:
 
 
 def coverage(tuning: bool) -> pd.DataFrame:
-    """Means by scenario and size, and then over all the trials of each size."""
-    fresh = {name: FIRST_FRESH_SEED + np.arange(each.trials) for name, each in SCENARIOS.items()}
-    trials = pd.DataFrame(
-        {"scenario": name, "samples": n} | judge(name, n, int(seed))
-        for name in SCENARIOS
-        for n in SAMPLES
-        for seed in (range(TUNING_TRIALS) if tuning else fresh[name])
-    )
-    trials = pd.concat([trials, trials.assign(scenario="all")])
-    cells = trials.groupby(["scenario", "samples"], sort=False)
+    """Means by scenario and size, and over all scenarios; on all splits, and on the first few."""
+    rows = []
+    for name, scenario in SCENARIOS.items():
+        fresh = range(FIRST_FRESH_SEED, FIRST_FRESH_SEED + scenario.trials)
+        for n, seed in product(scenario.samples, range(TUNING_TRIALS) if tuning else fresh):
+            design, splits, shares, truth = trial(name, n, seed)
+            rows += [
+                {"splits": count, "scenario": name, "samples": n}
+                | judge(design, splits[:count], shares[:count], truth)
+                for count in (SPLITS, FEW_SPLITS)
+            ]
+    trials = pd.DataFrame(rows)
+    trials = pd.concat([trials, trials.assign(scenario="all").sort_values("samples")])
+    cells = trials.groupby(["splits", "scenario", "samples"], sort=False)
     table = cells.mean().assign(width_ratio=lambda t: t["width"] / t["delong_width"])
     table.insert(0, "trials", cells.size())
-    return table.reset_index()
+    return table.reset_index().sort_values("splits", ascending=False, kind="stable")
 
 
 if __name__ == "__main__":
