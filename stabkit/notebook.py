@@ -10,6 +10,7 @@ import inspect
 import json
 import os
 import sys
+import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator
 
 from stabkit import io, markup, options
-from stabkit._base.errors import StabkitError
+from stabkit._base.errors import StabkitError, StabkitWarning
 from stabkit.dataset import Dataset
 from stabkit.plots import style
 from stabkit.protocol import Protocol
@@ -47,6 +48,8 @@ Bundle = dict[str, object]  # one result in several media types
 
 _INJECTED = "# Parameters\n"  # how papermill begins the cell that it adds
 _PRINTED_ROWS = 100  # in the plain text of a table, which only a terminal shows
+_python_showwarning = warnings.showwarning
+_warned: set[str] = set()
 _declared: set[str] = set()  # kept, so that a later cell's variable never passes for a parameter
 
 
@@ -157,7 +160,7 @@ def explorer(controls: "Explorer") -> None:
 
 
 def set_up_display() -> None:
-    """From now on, show results as this module does, and a StabkitError as one line."""
+    """From now on, show results as this module does, and our errors and warnings as one line."""
     mpl.rcParams.update(style._SETTINGS)
     if shell := get_ipython():
         show = shell.display_formatter.mimebundle_formatter.for_type
@@ -167,7 +170,18 @@ def set_up_display() -> None:
         )
         show(Figure, figure_bundle)
         show(Dataset, dataset_bundle)
+        warnings.showwarning = _show_warning
         StabkitError._render_traceback_ = lambda error: [f"stabkit: {error}"]  # type: ignore[attr-defined]
+
+
+def _show_warning(
+    message: Warning | str, category: type[Warning], *place: Any, **more: Any
+) -> None:
+    if not issubclass(category, StabkitWarning):
+        _python_showwarning(message, category, *place, **more)
+    elif str(message) not in _warned:
+        _warned.add(str(message))
+        say("**Warning.** {message}", message=str(message))
 
 
 def load_ipython_extension(_shell: object) -> None:

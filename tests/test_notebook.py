@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+import warnings
 
 import matplotlib as mpl
 import numpy as np
@@ -22,7 +23,7 @@ CHECK = "given = notebook.parameters()"
 def shell(monkeypatch):
     monkeypatch.setattr(notebook, "_declared", set())
     shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
-    with mpl.rc_context():
+    with mpl.rc_context(), warnings.catch_warnings():
         run(shell, "from stabkit import notebook", DECLARED)
         yield shell
     shell.restore_sys_module_state()
@@ -59,6 +60,12 @@ def test_a_bad_parameter_is_one_line(shell, capsys, line, complaint):
         run(shell, f"# Parameters\n{line}", CHECK)
     (printed,) = capsys.readouterr().out.strip().splitlines()
     assert complaint in printed
+
+
+def test_a_warning_of_ours_is_one_line_and_comes_once(shell, capsys):
+    warn = "import stabkit, warnings\nwarnings.warn('Rows match.', stabkit.StabkitWarning)"
+    run(shell, CHECK, warn, warn)
+    assert capsys.readouterr() == ("**Warning.** Rows match.\n", "")
 
 
 def test_a_table_shows_rounded_with_its_index_and_its_text_as_text(shell):
