@@ -13,9 +13,8 @@ import pandas as pd
 import stabkit
 from benchmarks.tables import publish
 from benchmarks.timing import PEERS, installed, microseconds
-from stabkit import catalog, paul
+from stabkit import catalog, paul, run
 from stabkit.catalog.synthetic import planted
-from stabkit.experiments import early
 from stabkit.learners import METHODS
 
 SECONDS = 0.5
@@ -71,8 +70,9 @@ def stability() -> None:
     """The time to a list as stable as that of 10,000 trees by permutation importance."""
     rows = []
     for data in _real_data([name for name in paul.DATASETS if name != "arrhythmia"]):
-        found = early.studies(data, "forest", early.PAPER_TREES, early.PAPER_EXPECTED_TREES, 200)
-        curves = early.stability(found, 25).query("top == 25").set_index(["importance", "trees"])
+        plans = {"permutation,gini": paul.TREES, "expected,expected-oob": paul.EXPECTED_TREES}
+        studies = [run(data, "forest", trees, importance=names) for names, trees in plans.items()]
+        curves = pd.concat(study.curves() for study in studies).set_index(["importance", "trees"])
         goal, expected = (
             curves["selection_stability"][key] for key in [("permutation", 10_000), "expected"]
         )

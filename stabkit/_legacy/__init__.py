@@ -21,6 +21,23 @@ MOVED = {
     "stabkit.words": "stabkit._base.words",
     #
     # Paul's experiment
+    "stabkit.experiments.early": "stabkit._legacy.paul",
+    "stabkit.experiments.forecasts": "stabkit._legacy.paul",
+    "stabkit.paul.MEASURES": "stabkit.plots.convergence:MEASURES",
+    "stabkit.paul.claims.judge": "stabkit._legacy.paul:judge",
+    "stabkit.paul.experiment.references": "stabkit._legacy.paul:references",
+    "stabkit.paul.experiment.tops": "stabkit.widgets.explorer:list_sizes",
+    "stabkit.paul.results": "stabkit._legacy.paul",
+    "stabkit.paul.views": "stabkit._legacy.paul",
+    "stabkit.paul.wording": "stabkit._legacy.paul",
+    "stabkit.plots.convergence.curves_by_dataset": "stabkit.plots.convergence:curves",
+    "stabkit.plots.convergence.*": "stabkit.paul.figures",
+    "stabkit.plots.experiments.forecasts": "stabkit._legacy.paul:draw_forecasts",
+    "stabkit.plots.experiments.recall": "stabkit._legacy.paul:draw_recall",
+    "stabkit.plots.experiments.stability": "stabkit._legacy.paul:draw_stability",
+    "stabkit.plots.experiments.vote_law": "stabkit._legacy.paul:draw_vote_law",
+    "stabkit.widgets.convergence": "stabkit._legacy.paul",
+    "stabkit.widgets.early": "stabkit._legacy.paul",
     #
     # The report
     "stabkit.report.markup": "stabkit.markup",

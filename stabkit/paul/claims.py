@@ -3,45 +3,124 @@
 A case is usually one method on one data set. A claim holds if all its cases pass, or three in
 four where the paper hedges with "typically" or "tends to". It does not hold if fewer than one in
 four pass. Between the two it holds partly.
+
+A curve that is still moving at its largest T settles there or at any later T. A case that this
+leaves undecided is open, and a verdict is given only if the open cases could not change it.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from stabkit.paul.results import Results
 from stabkit.plots.style import label
 
 SIGNIFICANT = 0.05
 PAPER_P = 2e-10  # what the paper reports for stumps on Arrhythmia
 # Ratios are rounded to the nearest power of ten, since a 1, 2, 5 grid is too coarse for more.
 ONE_ORDER, TWO_ORDERS = 10**0.5, 10**1.5
-GRID_STEP = 2.5
+GRID_STEP = 2.5  # the widest step of that grid, from 2 to 5
 _STUMPS = ("forest-stumps", "bagging-stumps")
+_CAVEATS = {  # by the table that a claim is read from
+    "t-tests": "The corrected t-test has little power on a few dozen samples.",
+    "settled": "A settling point depends on the tolerance, and on the largest T that was grown.",
+    "larger-lists": "Only lists of up to 100 features were tried.",
+    "curves": "More trees could raise the index further.",
+    "few-stumps": "Short lists need Nogueira's measure, which extends Kuncheva's index.",
+}
 
-Evidence = tuple[pd.Series, str]  # whether each case passes, and our figures in words
+Finding = tuple[pd.Series, str]  # whether each case passes (missing if open), and our figures
 
 
 @dataclass(frozen=True)
-class Claim:
+class Results:
+    """Everything that the claims are judged on. Each table has a column `dataset`.
+
+    Args:
+        top: The list size s.
+        shapes: A row for each data set, from `experiment.shape`.
+        curves: As `Study.curves`, at that s.
+        settled: As `Study.settled`, with a column `top`, for that s and larger ones.
+        tests: As `Study.compare`, with a column `measure`, for "bcr" and "accuracy".
+        short_lists: The stability of a few bagged stumps' lists, `filled_up` and `kept_short`.
+    """
+
+    top: int
+    shapes: pd.DataFrame
+    curves: pd.DataFrame
+    settled: pd.DataFrame
+    tests: pd.DataFrame
+    short_lists: pd.DataFrame
+
+    def settling(self, top: int | None = None) -> pd.DataFrame:
+        """The T at which each measure settles, a row for each data set and method.
+
+        A measure's column is the least that T can be, and the one ending in `_most` the most.
+        `wide` marks more features than samples, as in the paper's genomic sets, and `binary` two
+        classes. `largest` is the method's largest T.
+        """
+        rows = self.settled[self.settled["top"] == (top or self.top)]
+        rows = rows.assign(most=rows["trees"].where(rows["reached"], np.inf))
+        wide = rows.pivot(index=["dataset", "method"], columns="measure")
+        shapes = self.shapes.set_index("dataset")
+        traits = {
+            "wide": shapes["continuous"] + shapes["categorical"] > shapes["samples"],
+            "binary": shapes["classes"].str.count("/") == 1,
+        }
+        largest = self.curves.groupby(["dataset", "method"])["trees"].max().rename("largest")
+        table = wide["trees"].join(wide["most"].add_suffix("_most")).join(largest)
+        return table.join(pd.DataFrame(traits), on="dataset")
+
+
+class _Bounds(NamedTuple):
+    """For each case, the least and the most that a number of trees, or a ratio of two, can be."""
+
+    least: pd.Series
+    most: pd.Series
+
+    def over(self, other: "_Bounds") -> "_Bounds":
+        return _Bounds(self.least / other.most, self.most / other.least)
+
+    def between(self, low: float = 0, high: float = np.inf) -> pd.Series:
+        inside = (self.least >= low) & (self.most <= high)
+        return inside.astype("boolean").where(inside | (self.most < low) | (self.least > high))
+
+    def __str__(self) -> str:
+        exact = self.least == self.most
+        if exact.all():
+            return _spread(self.least.round(1), ",.10g")
+        if not exact.any():
+            return "unknown, as the curves are still moving"
+        known = _spread(self.least[exact].round(1), ",.10g")
+        return f"{known}, but unknown in {(~exact).sum()} of {len(exact)}"
+
+
+class _Claim(NamedTuple):
     section: int
     text: str
     rule: str
-    examine: Callable[[Results], Evidence]
+    examine: Callable[[Results], Finding]
     hedged: bool
+    evidence: str
+    caveat: str
 
 
-_CLAIMS: list[Claim] = []
+_CLAIMS: list[_Claim] = []
 
 
-def judge(results: Results) -> pd.DataFrame:
-    """One row for each claim: section, claim, rule, ours and verdict."""
-    return pd.DataFrame([_judge(claim, results) for claim in _CLAIMS])
+def assess(results: Results) -> pd.DataFrame:
+    """A row for each claim, judged on `results`.
+
+    The columns are the paper's section, claim, rule, ours, verdict, caveat, and evidence, which
+    names the table behind the verdict.
+    """
+    return pd.DataFrame([_assess(claim, results) for claim in _CLAIMS])
 
 
 def verdict(passed: int, cases: int, hedged: bool) -> str:
-    """The rule that this module's docstring states."""
+    """The verdict when `passed` of the `cases` pass. A `hedged` claim needs three in four."""
     if cases == 0:
         return "not tested"
     if passed >= (0.75 * cases if hedged else cases):
@@ -49,20 +128,35 @@ def verdict(passed: int, cases: int, hedged: bool) -> str:
     return "partly" if passed >= 0.25 * cases else "does not hold"
 
 
-def _judge(claim: Claim, results: Results) -> dict[str, object]:
+def _assess(claim: _Claim, results: Results) -> dict[str, object]:
     cases, figures = claim.examine(results)
-    passed, total = int(cases.sum()), len(cases)
+    passed, undecided, total = int(cases.sum()), int(cases.isna().sum()), len(cases)
+    worst, best = (verdict(count, total, claim.hedged) for count in (passed, passed + undecided))
+    caveat = claim.caveat or _CAVEATS[claim.evidence]
+    if undecided:
+        effect = "could not change the verdict" if worst == best else "more trees would decide"
+        caveat = f"Curves still moving leave {undecided} of {total} cases open, which {effect}."
+        caveat += f" {claim.caveat}" if claim.caveat else ""
     return {
         "section": claim.section,
         "claim": claim.text,
         "rule": f"{claim.rule}, in {'three cases of four' if claim.hedged else 'every case'}.",
         "ours": f"{figures}; {passed} of {total} cases pass." if total else "No case in this run.",
-        "verdict": verdict(passed, total, claim.hedged),
+        "verdict": worst if worst == best else "cannot tell",
+        "caveat": caveat if total else "It needs other data sets or methods, or a larger T.",
+        "evidence": claim.evidence,
     }
 
 
-def _claim(section: int, text: str, rule: str, hedged: bool = True) -> Callable[..., None]:
-    return lambda examine: _CLAIMS.append(Claim(section, text, rule, examine, hedged))
+def _claim(
+    section: int,
+    text: str,
+    rule: str,
+    hedged: bool = True,
+    evidence: str = "settled",
+    caveat: str = "",
+) -> Callable[[Callable[[Results], Finding]], None]:
+    return lambda how: _CLAIMS.append(_Claim(section, text, rule, how, hedged, evidence, caveat))
 
 
 def _binary(results: Results) -> pd.DataFrame:
@@ -71,6 +165,12 @@ def _binary(results: Results) -> pd.DataFrame:
 
 def _wide(results: Results) -> pd.DataFrame:
     return results.settling().query("binary and wide")
+
+
+def _trees(table: pd.DataFrame, measure: str = "selection_stability", suffix: str = "") -> _Bounds:
+    return _Bounds(
+        table[measure + suffix].astype(float), table[f"{measure}_most{suffix}"].astype(float)
+    )
 
 
 def _tests(results: Results, measure: str) -> pd.DataFrame:
@@ -84,14 +184,20 @@ def _tests(results: Results, measure: str) -> pd.DataFrame:
     )
 
 
-def _spread(values: pd.Series, form: str = ",.0f") -> str:
+def _spread(values: pd.Series, form: str) -> str:
     low, middle, high = (format(v, form) for v in values.astype(float).quantile([0, 0.5, 1]))
     return low if low == high else f"{low} to {high} (median {middle})"
 
 
-def _later(table: pd.DataFrame, measure: str, than: str, factor: float) -> Evidence:
-    ratios = table[measure] / table[than]
-    return ratios >= factor, f"The ratio of trees is {_spread(ratios.round(1), ',.10g')}"
+def _later(table: pd.DataFrame, measure: str, than: str, factor: float) -> Finding:
+    ratios = _trees(table, measure).over(_trees(table, than))
+    return ratios.between(factor), f"The ratio of trees is {ratios}"
+
+
+def _earlier(pairs: pd.DataFrame) -> Finding:
+    """Whether selection settles earlier in the columns that end in `_early` than in the others."""
+    early, others = _trees(pairs, suffix="_early"), _trees(pairs)
+    return ~early.over(others).between(1), f"T = {early}, against {others}"
 
 
 @_claim(
@@ -99,8 +205,9 @@ def _later(table: pd.DataFrame, measure: str, than: str, factor: float) -> Evide
     "The four methods do not differ significantly in BCR, but for stumps on Arrhythmia.",
     "The corrected t-test of a pair of methods gives p of at least 0.05",
     hedged=False,
+    evidence="t-tests",
 )
-def _methods_agree(results: Results) -> Evidence:
+def _methods_agree(results: Results) -> Finding:
     tests = _tests(results, "bcr").query("not gap").sort_values("p", kind="stable")
     cases = tests["p"] >= SIGNIFICANT
     if tests.empty:
@@ -115,8 +222,10 @@ def _methods_agree(results: Results) -> Evidence:
     "On Arrhythmia, stumps have a significantly lower BCR (p < 2e-10).",
     "Stumps lose to full trees; each pair is one case at p < 0.05 and one at p < 2e-10",
     hedged=False,
+    evidence="t-tests",
+    caveat="The paper does not say how it prepared these data, so ours may differ.",
 )
-def _stumps_lose(results: Results) -> Evidence:
+def _stumps_lose(results: Results) -> Finding:
     tests = _tests(results, "bcr").query("gap")
     loss, p = tests["stumps_lose"], tests["p"]
     cases = pd.concat([(loss > 0) & (p < level) for level in (SIGNIFICANT, PAPER_P)])
@@ -124,9 +233,9 @@ def _stumps_lose(results: Results) -> Evidence:
 
 
 @_claim(4, "BCR typically converges after 10 or 20 trees.", "BCR settles by 20 trees")
-def _bcr_settles_early(results: Results) -> Evidence:
-    trees = _binary(results).query("largest > 20")["bcr"]
-    return trees <= 20, f"It settles at T = {_spread(trees)}"
+def _bcr_settles_early(results: Results) -> Finding:
+    trees = _trees(_binary(results).query("largest > 20"), "bcr")
+    return trees.between(high=20), f"It settles at T = {trees}"
 
 
 @_claim(
@@ -134,12 +243,12 @@ def _bcr_settles_early(results: Results) -> Evidence:
     "Accuracy in place of BCR gives the same conclusions.",
     "Accuracy settles within a factor of 2.5 of BCR, and each t-test agrees at p = 0.05",
 )
-def _accuracy_agrees(results: Results) -> Evidence:
-    table = _binary(results)
-    close = (table["accuracy"] / table["bcr"]).between(1 / GRID_STEP, GRID_STEP)
+def _accuracy_agrees(results: Results) -> Finding:
+    trees = _trees(_binary(results), "accuracy")
+    close = trees.over(_trees(_binary(results), "bcr")).between(1 / GRID_STEP, GRID_STEP)
     bcr, accuracy = (_tests(results, m)["p"].to_numpy() < SIGNIFICANT for m in ("bcr", "accuracy"))
-    cases = pd.Series([*close, *(bcr == accuracy)], dtype=bool)
-    return cases, f"Accuracy settles at T = {_spread(table['accuracy'])}"
+    cases = pd.Series([*close, *(bcr == accuracy)], dtype="boolean")
+    return cases, f"Accuracy settles at T = {trees}"
 
 
 @_claim(
@@ -147,9 +256,9 @@ def _accuracy_agrees(results: Results) -> Evidence:
     "Class predictions typically need 100 to 200 trees to get stable.",
     "Prediction stability settles at 50 to 500 trees, a step of the grid either way",
 )
-def _predictions_settle(results: Results) -> Evidence:
-    trees = _binary(results).query("largest >= 200")["prediction_stability"]
-    return trees.between(50, 500), f"They settle at T = {_spread(trees)}"
+def _predictions_settle(results: Results) -> Finding:
+    trees = _trees(_binary(results).query("largest >= 200"), "prediction_stability")
+    return trees.between(50, 500), f"They settle at T = {trees}"
 
 
 @_claim(
@@ -157,7 +266,7 @@ def _predictions_settle(results: Results) -> Evidence:
     "Class predictions typically need an order of magnitude more trees than BCR.",
     "The ratio of the two settling points is at least 3.2, so rounds to 10 or more",
 )
-def _predictions_lag(results: Results) -> Evidence:
+def _predictions_lag(results: Results) -> Finding:
     return _later(_binary(results), "prediction_stability", "bcr", ONE_ORDER)
 
 
@@ -167,10 +276,9 @@ def _predictions_lag(results: Results) -> Evidence:
     "With more features than samples, and bagged stumps aside, it settles at 1,000 trees or more",
     hedged=False,
 )
-def _selection_settles_late(results: Results) -> Evidence:
-    table = _wide(results).query("largest >= 1000 and method != 'bagging-stumps'")
-    trees = table["selection_stability"]
-    return trees >= 1000, f"It settles at T = {_spread(trees)}"
+def _selection_settles_late(results: Results) -> Finding:
+    trees = _trees(_wide(results).query("largest >= 1000 and method != 'bagging-stumps'"))
+    return trees.between(1000), f"It settles at T = {trees}"
 
 
 @_claim(
@@ -178,7 +286,7 @@ def _selection_settles_late(results: Results) -> Evidence:
     "On genomic data, selection needs an order of magnitude more trees than predictions.",
     "With more features than samples, the ratio of the two settling points is at least 3.2",
 )
-def _selection_lags(results: Results) -> Evidence:
+def _selection_lags(results: Results) -> Finding:
     return _later(_wide(results), "selection_stability", "prediction_stability", ONE_ORDER)
 
 
@@ -187,7 +295,7 @@ def _selection_lags(results: Results) -> Evidence:
     "Stable selection needs orders of magnitude more trees than BCR.",
     "The ratio of the two settling points is at least 32, so rounds to 100 or more",
 )
-def _selection_lags_far(results: Results) -> Evidence:
+def _selection_lags_far(results: Results) -> Finding:
     return _later(_binary(results), "selection_stability", "bcr", TWO_ORDERS)
 
 
@@ -196,8 +304,9 @@ def _selection_lags_far(results: Results) -> Evidence:
     "Even then, selection on genomic data is not perfectly stable.",
     "With more features than samples, the Kuncheva index at the largest T is under 0.95",
     hedged=False,
+    evidence="curves",
 )
-def _selection_stays_imperfect(results: Results) -> Evidence:
+def _selection_stays_imperfect(results: Results) -> Finding:
     last = results.curves.groupby(["dataset", "method"])["selection_stability"].last()
     index = last.reindex(_wide(results).query("largest >= 1000").index)
     return index < 0.95, f"The index ends at {_spread(index, '.2f')}"
@@ -208,32 +317,31 @@ def _selection_stays_imperfect(results: Results) -> Evidence:
     "Selection converges earlier on Arrhythmia.",
     "A method settles earlier there than it does on a set with more features than samples",
 )
-def _arrhythmia_is_earlier(results: Results) -> Evidence:
+def _arrhythmia_is_earlier(results: Results) -> Finding:
     tall = _binary(results).query("dataset == 'arrhythmia'")
-    pairs = _wide(results).reset_index().merge(tall.reset_index(), on="method", suffixes=("", "_a"))
-    there, elsewhere = pairs["selection_stability_a"], pairs["selection_stability"]
-    return there < elsewhere, f"T = {_spread(there)}, against {_spread(elsewhere)}"
+    wide = _wide(results).reset_index()
+    return _earlier(wide.merge(tall.reset_index(), on="method", suffixes=("", "_early")))
 
 
 @_claim(
     4,
     "Selection tends to converge earlier with bagged stumps.",
     "Bagged stumps settle earlier than another method on the same data",
+    caveat="Where bagging is stopped at a smaller T, it can seem to settle sooner than it would.",
 )
-def _bagged_stumps_are_earlier(results: Results) -> Evidence:
+def _bagged_stumps_are_earlier(results: Results) -> Finding:
     table = _binary(results).reset_index()
     stumps = table["method"] == "bagging-stumps"
-    pairs = table[~stumps].merge(table[stumps], on="dataset", suffixes=("", "_s"))
-    theirs, others = pairs["selection_stability_s"], pairs["selection_stability"]
-    return theirs < others, f"T = {_spread(theirs)}, against {_spread(others)}"
+    return _earlier(table[~stumps].merge(table[stumps], on="dataset", suffixes=("", "_early")))
 
 
 @_claim(
     3,
     "The conclusions stay essentially the same for larger s.",
     "At each larger s, selection lags predictions by a factor of 3.2 if and only if it did before",
+    evidence="larger-lists",
 )
-def _larger_lists_agree(results: Results) -> Evidence:
+def _larger_lists_agree(results: Results) -> Finding:
     def lags(table: pd.DataFrame) -> pd.Series:
         return _later(table, "selection_stability", "prediction_stability", ONE_ORDER)[0]
 
@@ -243,15 +351,16 @@ def _larger_lists_agree(results: Results) -> Evidence:
     after = pd.concat(tables) if tables else before.head(0)
     cases = lags(after) == lags(before).reindex(after.index)
     sizes = ", ".join(map(str, larger))
-    return cases, f"For s = {sizes} it settles at T = {_spread(after['selection_stability'])}"
+    return cases, f"For s = {sizes} it settles at T = {_trees(after)}"
 
 
 @_claim(
     3,
     "A few bagged stumps select fewer than s features, which tends to increase stability.",
     "With fewer stumps than s, the short lists score higher than lists filled up at random",
+    evidence="few-stumps",
 )
-def _short_lists_look_stable(results: Results) -> Evidence:
+def _short_lists_look_stable(results: Results) -> Finding:
     kept, filled = results.short_lists["kept_short"], results.short_lists["filled_up"]
     return (
         kept > filled,
@@ -263,9 +372,10 @@ def _short_lists_look_stable(results: Results) -> Evidence:
     3,
     "The main conclusions likely apply to more than two classes.",
     "Predictions settle no earlier than BCR, and selection at least 3.2 times later than either",
+    caveat="The paper did not test this, and our catalog has one such data set, Khan's.",
 )
-def _more_classes_agree(results: Results) -> Evidence:
+def _more_classes_agree(results: Results) -> Finding:
     table = results.settling().query("not binary")
     lags, ratio = _later(table, "selection_stability", "prediction_stability", ONE_ORDER)
-    cases = lags & (table["prediction_stability"] >= table["bcr"])
+    cases = lags & _later(table, "prediction_stability", "bcr", 1)[0]
     return cases, f"{ratio}, selection over predictions"

@@ -1,21 +1,18 @@
-"""Curves against the number of trees, and how often features are chosen."""
+"""Curves against the number of trees."""
 
+import math
 from collections.abc import Sequence
-from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from stabkit.paul import MEASURES
+from stabkit.learners import METHODS
 from stabkit.plots import style
 
-_RING: dict[str, Any] = {"ls": "", "marker": "o", "ms": 9, "mfc": "none", "mec": style.INK}
-_AXES = {
-    "bcr": "BCR",
-    "prediction_stability": "Prediction stability",
-    "selection_stability": "Kuncheva index",
-}
+MEASURES = ("bcr", "prediction_stability", "selection_stability")
+_AXES = {"bcr": "BCR", "selection_stability": "Kuncheva index"}
+_X_AXES = {"trees": "Trees, T", "seconds": "Seconds a forest, on one core"}
 
 
 @style.styled
@@ -25,123 +22,119 @@ def curves(
     *,
     method: str | None = None,
     trees: int | None = None,
+    measures: Sequence[str] = MEASURES,
+    series: str = "method",
 ) -> Figure:
-    """The paper's three curves, ringed where they settle. `method` and `trees` are picked out."""
-    figure, axes = style.panels(1, len(MEASURES), height=3.3, sharex=True)
-    # Widgets redraw this figure, and fixed margins take half the time of fitted ones.
-    figure.set_layout_engine(None)
-    figure.subplots_adjust(left=0.065, right=0.98, bottom=0.23, top=0.92, wspace=0.3)
-    _draw_row(axes[0], table, settled, method)
-    for panel, measure in zip(axes[0], MEASURES, strict=True):
-        panel.set_title(style.label(measure))
-        if trees is not None:
-            panel.axvline(trees, color=style.GREY, linestyle=":")
-    style.legend(figure, columns=5)
-    return figure
+    """A panel for each measure, and a row of panels for each data set if there are several.
 
-
-@style.styled
-def curves_by_dataset(table: pd.DataFrame, settled: pd.DataFrame) -> Figure:
-    """The three curves again, with a row for each data set."""
-    names = table["dataset"].unique()
-    figure, axes = style.panels(
-        len(names), len(MEASURES), height=1.9 + 0.7 / len(names), sharex=True
-    )
-    for row, name in zip(axes, names, strict=True):
-        _draw_row(row, table[table["dataset"] == name], settled[settled["dataset"] == name])
-        row[0].set_title(style.label(name), fontweight="bold")
+    Args:
+        table: As `Study.curves` gives it, perhaps with a column `dataset`.
+        settled: As `Study.settled` gives it. Each curve is ringed where it settles.
+        method: The curve to pick out.
+        trees: The T to mark.
+        measures: The columns to draw.
+        series: The column that tells the curves of a panel apart.
+    """
+    groups = list(table.groupby("dataset", sort=False)) if "dataset" in table else [("", table)]
+    height, width = 1.9 + 1.4 / len(groups), min(style.WIDTH, 4.5 + 2 * len(measures))
+    figure, axes = style.panels(len(groups), len(measures), height, width, sharex=True)
+    if axes.shape == (1, 3):  # widgets redraw this one, and fixed margins halve the time
+        figure.set_layout_engine(None)
+        figure.subplots_adjust(left=0.065, right=0.98, bottom=0.23, top=0.92, wspace=0.36)
+    for row, (name, rows) in zip(axes, groups, strict=True):
+        for panel, measure in zip(row, measures, strict=True):
+            _draw(panel, rows, "trees", measure, series, method)
+            if settled is not None:
+                ring(panel, rows, settled, measure)
+            if trees is not None:
+                panel.axvline(trees, color=style.GREY, linestyle=":")
+            if measure == "selection_stability":
+                panel.set_ylim(-0.05, 1.02)
+            panel.set_ylabel(_AXES.get(measure, style.label(measure)))
+            panel.set_title(style.label(str(name) if len(groups) > 1 else measure))
     for panel in axes[:-1].flat:
         panel.set_xlabel("")
-    style.legend(figure, columns=5)
+    style.legend(figure, columns=5 if len(measures) > 1 else 2)
     return figure
 
 
 @style.styled
-def overview(table: pd.DataFrame, settled: pd.DataFrame) -> Figure:
-    """One method's three curves on a common scale, a panel for each data set."""
-    groups = table.groupby("dataset", sort=False)
-    figure, axes = _side_by_side(len(groups))
-    for panel, (name, rows) in zip(axes, groups, strict=True):
-        colour = style.colour(rows["method"].iloc[0])
-        for measure, dashes in zip(MEASURES, ("--", ":", "-"), strict=True):
-            _line(panel, rows, measure, style.label(measure), color=colour, linestyle=dashes)
-        for measure in MEASURES:
-            _ring(panel, rows, settled, measure)
-        panel.set_title(style.label(name))
-    axes[0].set(ylabel="Value of the measure", ylim=(-0.05, 1.05))
-    style.legend(figure)
-    return figure
-
-
-@style.styled
-def with_references(table: pd.DataFrame, references: pd.DataFrame, by: str) -> Figure:
-    """Selection stability beside its two references, a panel for each value of the column `by`."""
-    groups = table.merge(references).groupby(by, sort=False)
-    figure, axes = _side_by_side(len(groups))
-    for panel, (name, rows) in zip(axes, groups, strict=True):
-        method = rows["method"].iloc[0]
-        _line(panel, rows, "shuffled", "Shuffled labels", color=style.GREY, linestyle="--")
-        _line(panel, rows, "replication", "Disjoint halves", color=style.INK, linestyle=":")
-        _line(panel, rows, "selection_stability", style.label(method), **style.look(method))
-        panel.set_title(style.label(name))
-    axes[0].set(ylabel=_AXES["selection_stability"], ylim=(-0.05, 1))
-    style.legend(figure, columns=3)
-    return figure
-
-
-@style.styled
-def frequencies(features: pd.DataFrame, methods: Sequence[str], most: int = 20) -> Figure:
-    """How often each method chooses the features that the first of `methods` chooses most."""
-    leaders = features[features["method"] == methods[0]].head(most)
-    height, width = 1 + 0.18 * len(leaders), min(style.WIDTH, 3.5 + 2 * len(methods))
-    figure, axes = style.panels(1, len(methods), height, width, sharex=True, sharey=True)
-    for panel, method in zip(axes[0], methods, strict=True):
-        shares = features[features["method"] == method].set_index("column")["frequency"]
-        bars = shares.reindex(leaders["column"], fill_value=0)
-        panel.barh(range(len(leaders)), bars, height=0.7, color=style.colour(method))
-        panel.set(title=style.label(method), xlabel="Share of splits", xlim=(0, 1.04))
-        panel.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
-        panel.grid(axis="y", visible=False)
-    axes[0, 0].set_yticks(range(len(leaders)), leaders["feature"].map(style.shortened))
-    axes[0, 0].set(ylim=(len(leaders) - 0.4, -0.6), ylabel="Feature")
-    return figure
-
-
-def _side_by_side(count: int) -> tuple[Figure, Sequence[Axes]]:
-    """Panels that share a logarithmic T axis, and their y axis."""
-    width = min(style.WIDTH, 4.5 + 2 * count)
-    figure, axes = style.panels(1, count, height=3.3, width=width, sharex=True, sharey=True)
-    for panel in axes[0]:
-        style.log_axis(panel, most_ticks=6 if count < 3 else 2)
-    return figure, axes[0]
-
-
-def _draw_row(
-    row: Sequence[Axes],
+def lines(
     table: pd.DataFrame,
-    settled: pd.DataFrame | None,
-    chosen: str | None = None,
-) -> None:
-    for panel, measure in zip(row, MEASURES, strict=True):
-        for method, rows in table.groupby("method", sort=False):
-            look = style.look(method) | {"alpha": 1 if chosen in (None, method) else 0.25}
-            _line(panel, rows, measure, style.label(method), band=chosen in (None, method), **look)
-        if settled is not None:
-            _ring(panel, table, settled, measure)
-        panel.set_ylabel(_AXES[measure])
-        style.log_axis(panel)
-    row[-1].set_ylim(-0.05, 1)
+    y: str,
+    title: str = "Kuncheva index",
+    *,
+    x: str = "trees",
+    series: str = "importance",
+    by: str = "dataset",
+    dots: str | None = None,
+    log: bool = False,
+) -> Figure:
+    """One column against another on a logarithmic axis.
+
+    Args:
+        table: A row for each point.
+        y: The column to draw. With `_low` and `_high` after its name, it gets a band.
+        title: The title of the y axis.
+        x: The column along the x axis.
+        series: The column that tells the lines of a panel apart.
+        by: The column whose values each get a panel.
+        dots: A column of real results, to draw as dots beside the lines.
+        log: Whether the y axis is logarithmic too.
+    """
+    groups = table.groupby(by, sort=False)
+    columns = min(3, len(groups))
+    n_rows, width = math.ceil(len(groups) / columns), min(style.WIDTH, 6 + columns)
+    figure, axes = style.panels(n_rows, columns, 2.5 + 0.7 / n_rows, width, sharey=not log)
+    for panel in axes.flat[len(groups) :]:
+        panel.remove()
+    for panel, (name, rows) in zip(axes.flat, groups, strict=False):
+        _draw(panel, rows, x, y, series, markers=dots is None)
+        if dots:
+            panel.plot(rows[x], rows[dots], "o", color=style.INK, label="Real run")
+        if x == "seconds":
+            panel.set_gid("x varies")  # from run to run, so nbval must not compare it
+        if log:
+            style.log_scale(panel, "y")
+        panel.set_title(style.label(str(name)))
+    for panel in axes[:, 0]:
+        panel.set_ylabel(title)
+    style.legend(figure, columns=4 if len(groups) > 2 else 3)
+    return figure
 
 
-def _line(
-    panel: Axes, rows: pd.DataFrame, column: str, name: str, band: bool = True, **look: Any
-) -> None:
-    (line,) = panel.plot(rows["trees"], rows[column], label=name, **look)
-    if band:
-        low, high = rows[f"{column}_low"], rows[f"{column}_high"]
-        panel.fill_between(rows["trees"], low, high, color=line.get_color(), alpha=0.13, lw=0)
+def line(panel: Axes, rows: pd.DataFrame, y: str, x: str = "trees", **look: object) -> None:
+    """One curve, within its band if the table has one and the curve is not faded."""
+    (drawn,) = panel.plot(rows[x], rows[y], **look)  # type: ignore[arg-type]
+    if f"{y}_low" in rows and look.get("alpha", 1) == 1:
+        low, high = rows[f"{y}_low"], rows[f"{y}_high"]
+        panel.fill_between(rows[x], low, high, color=drawn.get_color(), alpha=0.13, lw=0)
 
 
-def _ring(panel: Axes, table: pd.DataFrame, settled: pd.DataFrame, measure: str) -> None:
+def ring(panel: Axes, table: pd.DataFrame, settled: pd.DataFrame, measure: str) -> None:
+    """Ring the points of `table` at which a curve of `measure` has settled."""
     points = table.merge(settled[(settled["measure"] == measure) & settled["reached"]])
-    panel.plot(points["trees"], points[measure], label="Settled", **_RING)
+    panel.plot(
+        points["trees"], points[measure], "o", ms=9, mfc="none", mec=style.INK, label="Settled"
+    )
+
+
+def _draw(
+    panel: Axes,
+    table: pd.DataFrame,
+    x: str,
+    y: str,
+    series: str,
+    picked: str | None = None,
+    markers: bool = True,
+) -> None:
+    for name, rows in table.groupby(series, sort=False):
+        look = style.look(str(name)) | {"alpha": 1 if picked in (None, name) else 0.25}
+        if rows[x].tolist() == [1] and name not in METHODS and series == "method":
+            # A model without trees has the one size 1, and is a level line at every T.
+            rows = pd.concat([rows, rows.assign(**{x: table[x].max()})])
+            look |= {"linestyle": "--", "marker": ""}
+        elif not markers:
+            look["marker"] = "_"
+        line(panel, rows, y, x, label=style.label(str(name)), **look)
+    style.log_axis(panel, _X_AXES.get(x, x), most_ticks=4)

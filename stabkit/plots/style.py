@@ -1,6 +1,7 @@
 """The look that all figures share: one colour per name, plain numbers, and text as typed."""
 
 import io
+import warnings
 import zlib
 from collections.abc import Callable
 from functools import wraps
@@ -11,6 +12,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+from stabkit.forest import IMPORTANCE_NAMES
 
 WIDTH = 9.0  # inches; the report's text column shows this at about its natural size
 INK, GREY, PALE = "#222222", "#767676", "#c8c8c8"
@@ -77,7 +80,7 @@ _LABELS = {
     "madelon": "Madelon",
     "wdbc": "WDBC",
     "planted": "Planted (synthetic)",
-}
+} | {name: words[0].upper() + words[1:] for name, words in IMPORTANCE_NAMES.items()}
 
 _CONTROLS = {"trees": "Trees, T", "top": "List size, s", "dataset": "Data set"}
 
@@ -106,6 +109,9 @@ _SETTINGS: dict[Any, Any] = {
     "svg.hashsalt": "stabkit",  # the same figure gives the same file
 }
 
+# matplotlib warns of each letter that its font lacks. An SVG keeps them as text all the same.
+_MISSING_LETTERS = r"Glyph \d+ .*missing from|Matplotlib currently does not support"
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -115,7 +121,8 @@ def styled(draw: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(draw)
     def within_style(*arguments: P.args, **options: P.kwargs) -> R:
-        with mpl.rc_context(_SETTINGS):
+        with mpl.rc_context(_SETTINGS), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", _MISSING_LETTERS, UserWarning)
             return draw(*arguments, **options)
 
     return within_style

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from stabkit import paul
-from stabkit.experiments import early
 from stabkit.plots import style
 
 
@@ -39,8 +38,8 @@ _HEADLINES = ("03_early_stability", "04_forecast", "07_challenge", "10_honest_er
 BIOMEDICAL = ("alon", "dlbcl", "vantveer", "khan", "golub", "arrhythmia")
 _SIX_SETS = {
     "dataset": ",".join(BIOMEDICAL),
-    "trees": early.PAPER_TREES,
-    "expected_trees": early.PAPER_EXPECTED_TREES,
+    "trees": paul.TREES,
+    "expected_trees": paul.EXPECTED_TREES,
     "splits": 200,
 }
 _ADVICE: dict[str, dict[str, Any]] = {

@@ -2,11 +2,15 @@
 
 import html
 from collections.abc import Callable, Mapping, Sequence
+from itertools import product
 from numbers import Real
-from typing import Any, TypeAlias
+from pathlib import Path
+from typing import TypeAlias
 
+import anywidget
 import ipywidgets
 import pandas as pd
+import traitlets
 from matplotlib.figure import Figure
 
 from stabkit import markup
@@ -16,33 +20,68 @@ from stabkit.plots import style
 Part: TypeAlias = Figure | pd.DataFrame | str
 
 
-class Panel(ipywidgets.VBox):
-    """A slider for each list of numbers in `choices`, a menu for each list of names, and a view.
+class Slider(anywidget.AnyWidget):
+    """ipywidgets' own ignores a typed number, and tells a screen reader its index."""
 
-    `view` takes the chosen values by name and returns figures, tables and plain text. `first`
-    overrides the value that a control starts at. Tests set `panel.controls[name].value` and read
-    `panel.parts`. No `Output` widget is involved, as it would swallow a view's exceptions.
+    _esm = Path(__file__).with_name("slider.js").read_text(encoding="utf-8")
+    description = traitlets.Unicode().tag(sync=True)
+    options: traitlets.List[float] = traitlets.List().tag(sync=True)
+    value = traitlets.Any().tag(sync=True)
+
+
+class Panel(ipywidgets.VBox):
+    """A slider for each setting that is a number, a menu for each that is a name, and a view.
+
+    No `Output` widget is involved, as it would swallow a view's exceptions.
+
+    Args:
+        view: Takes the chosen values by name, and returns figures, tables and plain text.
+        choices: Each setting's values, or a table of the combinations that were run. A control
+            offers only the values that occur with those of the controls before it.
+        first: The values that controls start at.
+        labels: For a menu, a function that writes its values.
     """
 
     def __init__(
         self,
         view: Callable[..., Part | Sequence[Part]],
-        choices: Mapping[str, Sequence[Any]],
-        first: Mapping[str, Any] | None = None,
+        choices: Mapping[str, Sequence[object]] | pd.DataFrame,
+        first: Mapping[str, object] | None = None,
+        labels: Mapping[str, Callable[[str], str]] | None = None,
     ) -> None:
-        self._view = view
-        self.controls = {name: _control(name, values) for name, values in choices.items()}
-        for name, value in (first or {}).items():
-            self.controls[name].value = value
+        if not isinstance(choices, pd.DataFrame):
+            choices = pd.DataFrame(product(*choices.values()), columns=list(choices))
+        self._view, self._choices, self._labels = view, choices, labels or {}
+        self.controls = {name: _control(choices[name]) for name in choices}
         self._canvas = ipywidgets.VBox()
         row = ipywidgets.HBox(list(self.controls.values()), layout={"flex_flow": "row wrap"})
         super().__init__([row, self._canvas])
-        self.redraw()
+        self._show(first or {})
         for control in self.controls.values():
             control.observe(self.redraw, "value")
 
-    def redraw(self, _change: Any = None) -> None:
+    def redraw(self, _change: object = None) -> None:
         """Show the view of the values now chosen."""
+        if not self._moving:
+            self._show({name: control.value for name, control in self.controls.items()})
+
+    def _show(self, wanted: Mapping[str, object]) -> None:
+        self._moving, rows = True, self._choices
+        for name, control in self.controls.items():
+            offered, value = rows[name].unique().tolist(), wanted.get(name)
+            if isinstance(control, Slider):
+                control.options = sorted(offered)
+                aim = float(value) if isinstance(value, Real) else min(offered)
+                control.value = min(offered, key=lambda number: abs(number - aim))
+            else:
+                write = self._labels.get(name, style.label)
+                control.options = tuple((write(each), each) for each in offered)
+                control.value = value if value in offered else offered[0]
+            rows = rows[rows[name] == control.value]
+        self._moving = False
+        self._draw()
+
+    def _draw(self) -> None:
         try:
             parts = self._view(**{name: control.value for name, control in self.controls.items()})
         except StabkitError as error:
@@ -51,7 +90,8 @@ class Panel(ipywidgets.VBox):
         contents = [_content(part) for part in self.parts]
         kinds = [ipywidgets.Image if isinstance(c, bytes) else ipywidgets.HTML for c in contents]
         if kinds != [type(child) for child in self._canvas.children]:
-            self._canvas.children = [kind(layout={"max_width": "820px"}) for kind in kinds]
+            layout = {"max_width": "100%", "align_self": "flex-start"}
+            self._canvas.children = [kind(layout=layout) for kind in kinds]
         for child, content in zip(self._canvas.children, contents, strict=True):
             child.value = content
 
@@ -61,12 +101,11 @@ def text_html(text: str) -> str:
     return markup.without_math(html.escape(text))
 
 
-def _control(name: str, values: Sequence[Any]) -> Any:
-    shared = {"description": style.control_title(name), "style": {"description_width": "initial"}}
-    if all(isinstance(value, Real) for value in values):
-        steps = [(f"{value:,}", value) for value in values]
-        return ipywidgets.SelectionSlider(options=steps, continuous_update=False, **shared)
-    return ipywidgets.Dropdown(options=[(style.label(v), v) for v in values], **shared)
+def _control(values: pd.Series) -> Slider | ipywidgets.Dropdown:
+    title = style.control_title(str(values.name))
+    if markup.is_number(values):
+        return Slider(description=title)
+    return ipywidgets.Dropdown(description=title, style={"description_width": "initial"})
 
 
 def _content(part: Part) -> bytes | str:

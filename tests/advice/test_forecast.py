@@ -5,7 +5,7 @@ import stabkit
 from stabkit import metrics
 from stabkit.advice import forecast
 from stabkit.catalog.synthetic import planted
-from stabkit.experiments.forecasts import against_outcome
+from stabkit.paul import experiment
 
 
 def test_the_vote_law_gives_its_known_values():
@@ -44,6 +44,9 @@ def test_the_forecast_separates_the_seeds_part_from_the_samples(sample_spread):
 def test_a_pilot_foretells_a_real_run(real_data, name):
     data = planted(50, 1000) if name == "planted" else real_data(name)
     study = stabkit.run(data, trees=2000, splits=100)
-    table = against_outcome(data, study, "permutation", 250, 25).set_index("measure")
-    assert table["miss"].abs().max() < 0.06
-    assert abs(table.loc["selection_stability", "miss"]) < 0.04
+    seeds = experiment.seed_agreement(data, "permutation", 25, [2000])
+    real = study.curves().assign(seed_agreement=seeds).iloc[0]
+    table = experiment.forecast(data, "permutation", 250, 100, 25, [2000], seed=1)
+    misses = (table.set_index("measure")["forecast"] - real[table["measure"]]).abs()
+    assert misses.max() < 0.06
+    assert misses["selection_stability"] < 0.04

@@ -5,10 +5,9 @@ from itertools import combinations, product
 import pandas as pd
 import pytest
 
-from stabkit import paul
 from stabkit.learners import METHODS
 from stabkit.paul import claims
-from stabkit.paul.results import Results
+from stabkit.plots.convergence import MEASURES
 
 FEATURES = {"alon": 2000, "dlbcl": 7129, "arrhythmia": 50, "khan": 2308}
 
@@ -27,7 +26,7 @@ def the_opposite(dataset, top, method, measure):
 
 
 def made_up(point, agree, names=tuple(FEATURES)):
-    measures = ("accuracy", *paul.MEASURES)
+    measures = ("accuracy", *MEASURES)
     settled = [(*k, point(*k)) for k in product(names, (25, 50), METHODS, measures)]
     tests = []
     for name, measure, pair in product(names, measures[:2], combinations(METHODS, 2)):
@@ -37,11 +36,13 @@ def made_up(point, agree, names=tuple(FEATURES)):
     classes = ["9/9/9" if name == "khan" else "40/22" for name in names]
     shapes = {"samples": 62, "continuous": [FEATURES[name] for name in names], "categorical": 0}
     curves = pd.DataFrame(product(names, METHODS), columns=["dataset", "method"])
-    return Results(
+    return claims.Results(
         top=25,
         shapes=pd.DataFrame({"dataset": names, **shapes, "classes": classes}),
         curves=curves.assign(trees=10_000, selection_stability=0.7 if agree else 0.99),
-        settled=pd.DataFrame(settled, columns=["dataset", "top", "method", "measure", "trees"]),
+        settled=pd.DataFrame(
+            settled, columns=["dataset", "top", "method", "measure", "trees"]
+        ).eval("reached = trees < 10_000"),
         tests=pd.DataFrame(
             tests, columns=["dataset", "measure", "first", "second", "difference", "p"]
         ),
@@ -50,7 +51,7 @@ def made_up(point, agree, names=tuple(FEATURES)):
 
 
 def verdicts(results):
-    return claims.judge(results).set_index("claim")["verdict"]
+    return claims.assess(results).set_index("claim")["verdict"]
 
 
 def test_results_like_the_papers_uphold_every_claim():
@@ -72,10 +73,37 @@ def test_our_figures_stand_beside_the_claim():
     def slow_on_alon(dataset, top, method, measure):
         return 200 if dataset == "alon" else as_in_the_paper(dataset, top, method, measure)
 
-    judged = claims.judge(made_up(slow_on_alon, agree=True))
+    judged = claims.assess(made_up(slow_on_alon, agree=True))
     (row,) = judged[judged["claim"].str.startswith("BCR typically")].itertuples()
     assert row.ours == "It settles at T = 10 to 200 (median 10); 8 of 12 cases pass."
     assert row.verdict == "partly"
+
+
+def test_a_curve_that_is_still_moving_decides_only_what_its_bound_can():
+    def selection_never_settles(dataset, top, method, measure):
+        moving = measure == "selection_stability"
+        return 10_000 if moving else as_in_the_paper(dataset, top, method, measure)
+
+    judged = claims.assess(made_up(selection_never_settles, agree=True)).set_index("claim")
+    late = judged.loc["On genomic data, feature selection gets stable only from 1,000 trees."]
+    assert (late.verdict, late.evidence) == ("holds", "settled")
+    assert (
+        late.ours == "It settles at T = unknown, as the curves are still moving; 6 of 6 cases pass."
+    )
+    earlier = judged.loc["Selection converges earlier on Arrhythmia."]
+    assert earlier.verdict == "cannot tell"
+    assert "8 of 8 cases open" in earlier.caveat
+
+
+def test_a_few_open_cases_do_not_block_a_verdict_that_they_could_not_change():
+    def one_moves(dataset, top, method, measure):
+        moving = (dataset, method, measure) == ("alon", "forest", "bcr")
+        return 10_000 if moving else as_in_the_paper(dataset, top, method, measure)
+
+    judged = claims.assess(made_up(one_moves, agree=True))
+    (row,) = judged[judged["claim"].str.startswith("BCR typically")].itertuples()
+    assert row.ours.endswith("unknown in 1 of 12; 11 of 12 cases pass.")
+    assert row.verdict == "holds"
 
 
 @pytest.mark.parametrize(

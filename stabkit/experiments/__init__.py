@@ -1,1 +1,0 @@
-"""The experiments that test our own additions to the papers. Notebooks call them."""
