@@ -108,7 +108,8 @@ def line(panel: Axes, rows: pd.DataFrame, y: str, x: str = "trees", **look: obje
     (drawn,) = panel.plot(rows[x], rows[y], **look)  # type: ignore[arg-type]
     if f"{y}_low" in rows and look.get("alpha", 1) == 1:
         low, high = rows[f"{y}_low"], rows[f"{y}_high"]
-        panel.fill_between(rows[x], low, high, color=drawn.get_color(), alpha=0.13, lw=0)
+        width = 0 if len(rows) > 1 else 8  # the band of a single point is a bar
+        panel.fill_between(rows[x], low, high, color=drawn.get_color(), alpha=0.13, lw=width)
 
 
 def ring(panel: Axes, table: pd.DataFrame, settled: pd.DataFrame, measure: str) -> None:
