@@ -9,6 +9,7 @@ from nbclient import NotebookClient
 from stabkit.notebook import LIVE, WIDGET
 
 KEPT = ("tags", "stabkit", "jupyter")  # of a cell's metadata; the rest varies with the run
+MOST_HTML = 200_000  # a longer table is stored as its first rows in text, until the cell is run
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python"},
@@ -25,6 +26,8 @@ def refresh(path: Path) -> None:
         for output in cell.get("outputs", []):
             if WIDGET in output.get("data", {}):
                 output.data = {"text/plain": LIVE}
+            if len(output.get("data", {}).get("text/html", "")) > MOST_HTML:
+                del output.data["text/html"]
     nbformat.write(notebook, path)
     print(f"{path}: {path.stat().st_size / 1000:.0f} kB")
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from sklearn import __version__ as sklearn_version
 from sklearn.linear_model import LogisticRegression, lars_path
+from sklearn.preprocessing import StandardScaler
 
 from stabkit._base import matrix
 from stabkit._base.cache import digest
@@ -146,6 +147,5 @@ def _one_hot(data: Dataset) -> np.ndarray:
 
 def _standardised(X: np.ndarray, train: np.ndarray) -> np.ndarray:
     """Scaled by the training rows, with their mean in place of a missing value."""
-    known = np.ma.masked_invalid(X[train].astype(float))
-    centre, spread = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
-    return np.nan_to_num((X - centre) / np.where(spread > 0, spread, np.inf))
+    X = np.where(np.isnan(X[train]).all(axis=0), 0, X).astype(float)
+    return np.nan_to_num(StandardScaler().fit(X[train]).transform(X))

@@ -114,7 +114,9 @@ def signature(table: pd.DataFrame) -> Figure:
             _band(accuracy, rows.assign(trees=rows["top"]), "auc", look["color"])
     accuracy.axhline(0.5, color=style.GREY, linestyle=":", label="Chance")
     accuracy.set(title="Accuracy of the panel", ylabel="AUC")
-    stability.set(title="Stability of the panel", ylabel="Nogueira's measure", ylim=(-0.05, 1.05))
+    stability.set(
+        title="Stability of the panel", ylabel="Agreement between splits", ylim=(-0.05, 1.05)
+    )
     for panel in axes[0]:
         style.log_axis(panel, "Features in the panel, s")
         panel.set_xticks(table.loc[table["selector"] == "forest", "top"])
