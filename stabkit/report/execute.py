@@ -177,7 +177,7 @@ def _is_plumbing(cell: NotebookNode) -> bool:
     """Whether a cell is marked so, or only imports or prints, as do all that use `page`."""
     if _FOLDED & {*notebooks.tags(cell)} or cell.metadata.get("jupyter", {}).get("source_hidden"):
         return True
-    prints = re.compile(r"import |from |notebook\.(say|finding|explorer)\(")
+    prints = re.compile(r"import |from |\w+$|notebook\.(say|finding|explorer)\(")
     lines = [] if "raises-exception" in notebooks.tags(cell) else notebooks.statements(cell)
     old = re.search(r"\bpage\.\w+\(", cell.source)
     return bool(old or (lines and all(prints.match(ast.unparse(line)) for line in lines)))

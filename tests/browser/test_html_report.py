@@ -115,6 +115,13 @@ def test_a_users_report_is_sound_and_shows_names_as_typed(page, own_report, name
     assert [name for name in NAMES + CLASSES if name not in text] == []
 
 
+def test_only_the_verdict_says_how_many_trees_to_grow(page, own_report):
+    page.goto((own_report / "convergence.html").as_uri())
+    results = " ".join(page.locator(".finding, .prose, figcaption").all_inner_texts())
+    assert "verdict" in results
+    assert "settle" not in results
+
+
 def test_every_published_page_is_sound(page):
     pages = sorted(PUBLISHED.glob("*.html"))
     assert PUBLISHED / "index.html" in pages
