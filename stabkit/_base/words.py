@@ -53,6 +53,14 @@ def notes_on(topic: Topic, notes: Iterable[str]) -> list[str]:
     return [note for note in notes if isinstance(note, Note) and note.topic == topic]
 
 
+class Level(str):
+    """A value that a file declares. It is never taken for a gap, or for another in other case."""
+
+
+def is_missing(text: str) -> bool:
+    return not isinstance(text, Level) and fold(text) in MISSING
+
+
 def fold(text: str) -> str:
     """`text` without the differences of case, outer spaces and Unicode spelling."""
     return unicodedata.normalize("NFKC", text).strip().strip("\0").casefold()
@@ -82,7 +90,7 @@ def meaning(text: str) -> str | float:
 def spell(value: Any) -> str:
     """Any cell as text: 2.0 is "2", and a missing value is empty."""
     if isinstance(value, str):
-        return str(value)
+        return value if isinstance(value, Level) else str(value)
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     if isinstance(value, float | np.floating):
@@ -104,8 +112,9 @@ def levels(
     codes, distinct = pd.factorize(np.asarray(texts, dtype=object))
     spellings: dict[str, list[int]] = {}
     for index in np.argsort(-np.bincount(codes), kind="stable"):
-        if fold(distinct[index]) not in MISSING:
-            spellings.setdefault(key(_plain(distinct[index])), []).append(index)
+        if not is_missing(text := distinct[index]):
+            level = _plain(text) if isinstance(text, Level) else key(_plain(text))
+            spellings.setdefault(level, []).append(index)
     order = sorted(spellings, key=lambda level: (level.casefold(), level))
     if all(number(level) is not None for level in order):
         order.sort(key=lambda level: number(level) or 0)

@@ -19,7 +19,13 @@ _RECIPE_VERSION = 1  # raise it when a recipe's result changes
 
 
 def load(name: str) -> Dataset:
-    """A catalog data set, from STABKIT_DATA, else the cache, else its pinned URL."""
+    """A catalog data set, from STABKIT_DATA, else the cache, else its pinned URL.
+
+    Args:
+        name: "alon", "dlbcl", "vantveer", "arrhythmia", "khan" or "golub"; one of the NIPS 2003
+            sets "arcene", "dexter", "dorothea", "gisette" and "madelon"; or "wdbc" or "planted",
+            which need no download.
+    """
     paths = fetch(name)
     if name in paul.FILES:
         return cached(name, lambda: paul.prepare(name, paths))

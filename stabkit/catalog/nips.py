@@ -92,6 +92,7 @@ GISETTE_TRAINING = RemoteFile(  # 68 MB, and the one file that a data set can do
     "gisette/gisette_train.data",
     "https://archive.ics.uci.edu/ml/machine-learning-databases/gisette/GISETTE/gisette_train.data",
     "6d4c5e998afe67937b9e77a3334e03c85e545ebc65a6eb1333ffc14125cfc389",
+    ("https://archive.ics.uci.edu/static/public/170/gisette.zip#GISETTE/gisette_train.data",),
 )
 
 _CREDIT = "From the NIPS 2003 challenge (Guyon, Gunn, Ben-Hur and Dror 2004), by way of UCI."

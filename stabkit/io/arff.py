@@ -14,7 +14,7 @@ from stabkit._base.words import counted, fold, number, quoted
 from stabkit.io import delimited, records
 from stabkit.io.numerals import Numerals, Record, to_floats
 from stabkit.io.source import File, Line, Request
-from stabkit.tabular.table import Table, Vocabulary
+from stabkit.tabular.table import Declared, Table, Vocabulary
 
 SIGNATURE = re.compile(r"^\s*@(relation|attribute)\s", re.I | re.M)
 
@@ -22,12 +22,13 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _TOKEN = re.compile(rf"""{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+""")
 _SPECIAL = re.compile(r"""['"%{}]""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-_NUMERIC, _TEXTUAL = ("numeric", "real", "integer"), ("string", "date")
+_NUMERIC = ("numeric", "real", "integer")
+_DECLARED: dict[str, Declared] = {"nominal": "levels", "string": "text", "date": "date"}
 
 
 class _Attribute(NamedTuple):
     name: str
-    kind: str
+    type: str
     levels: tuple[str, ...] = ()
 
 
@@ -38,18 +39,19 @@ def read(file: File, request: Request) -> Table:
     first = next(rows, None)
     if first is None or not attributes:
         raise StabkitError(f"{file.name} has no {'rows' if attributes else 'attributes'}")
-    nominal = {attribute.name for attribute in attributes if attribute.levels}
+    declared = {a.name: _DECLARED[a.type] for a in attributes if a.type in _DECLARED}
     names = [attribute.name for attribute in attributes]
     if first[1][0] == "{":
         table = _sparse_table(chain([first], rows), attributes, file.name)
         # Trees split a 0/1 column alike either way, and as numbers it can stay sparse.
-        nominal -= {attribute.name for attribute in attributes if attribute.levels == ("0", "1")}
+        flags = {attribute.name for attribute in attributes if attribute.levels == ("0", "1")}
+        declared = {name: said for name, said in declared.items() if name not in flags}
     else:
         body = _dense_rows(chain([first], rows), attributes, file.name)
         most_rows = delimited.count_rows(file, 1) - len(attributes)
         table = records.fill(body, most_rows, file.name, names, Numerals())
     label = next((name for name in names if fold(name) == "class"), names[-1])
-    table = replace(table, oriented=True, nominal=frozenset(nominal), label=label)
+    table = replace(table, oriented=True, declared=declared, label=label)
     return table.noting(*file.notes)
 
 
@@ -80,7 +82,7 @@ def _attributes(lines: Iterator[Line], source: str) -> Iterator[_Attribute]:
             while rest[-1] != "}" and (following := next(lines, None)):
                 rest += _tokens(following[1])
             yield _Attribute(name, "nominal", tuple(map(_value, rest[2:-1])))
-        elif kind in _NUMERIC + _TEXTUAL:
+        elif kind in (*_NUMERIC, "string", "date"):
             yield _Attribute(name, kind)
         else:
             raise StabkitError(f"{source}, line {place}: the type {quoted(kind)} is not supported")
@@ -88,8 +90,10 @@ def _attributes(lines: Iterator[Line], source: str) -> Iterator[_Attribute]:
 
 
 def _checked(token: str, attribute: _Attribute, where: str) -> str:
+    if token == "?":
+        return ""
     value = _value(token)
-    if attribute.levels and token != "?" and value not in attribute.levels:
+    if attribute.levels and value not in attribute.levels:
         raise StabkitError(
             f"{where}: {quoted(value)} is not a declared value of {quoted(attribute.name)}"
         )
@@ -107,7 +111,7 @@ def _unweighted(tokens: list[str], where: str) -> list[str]:
 def _dense_rows(
     rows: Iterator[Record], attributes: list[_Attribute], source: str
 ) -> Iterator[Record]:
-    worded = [j for j, attribute in enumerate(attributes) if attribute.kind not in _NUMERIC]
+    worded = [j for j, attribute in enumerate(attributes) if attribute.type not in _NUMERIC]
     for place, tokens in rows:
         where = f"{source}, line {place}"
         cells = _unweighted(tokens, where)

@@ -7,15 +7,18 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from stabkit import labels
 from stabkit._base.errors import StabkitError
 from stabkit._base.words import (
     MISSING,
     MISSING_AMONG_NUMBERS,
+    Level,
     counted,
     find_name,
     fold,
+    is_missing,
     levels,
     listing,
     meaning,
@@ -24,7 +27,8 @@ from stabkit._base.words import (
     suggestion,
 )
 from stabkit.dataset import Dataset
-from stabkit.io import orientation, sheets
+from stabkit.io import counts, orientation, sheets
+from stabkit.io.matching import holds
 from stabkit.io.source import Request
 from stabkit.tabular import features
 from stabkit.tabular.table import Table, text_array
@@ -35,19 +39,23 @@ _CONDITION = re.compile(r"(.+?)(!=|<=|>=|==|=|<|>)(.*)", re.S)
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-def assemble(table: Table, request: Request, name: str) -> tuple[Dataset, str]:
+def assemble(
+    table: Table, request: Request, name: str, index: pd.Index | None
+) -> tuple[Dataset, str]:
     """The data in `table`, and the name of their label."""
-    if request.labels is None:
+    if request.labels is None and table.described_by is None:
         table = orientation.by_label(table, request)
     else:
-        table = sheets.attach(table, request)
-    table, label = _move_label(_name_blanks(table), request)
+        table = sheets.attach(table, request, index)
+    table = _name_blanks(_choose_block(table, request.values))
+    request = request.matching([*table.sheet, *table.names], "aside", "include", "categorical")
+    table, label = _move_label(table, request)
     # A 0 that means "not detected" among the features is a real value in a label or covariate.
     missing = [word for word in request.missing if word != "0"]
     sheet = {key: features.blank_missing(texts, missing) for key, texts in table.sheet.items()}
     table = _drop(_choose_samples(replace(table, sheet=sheet), label, request), label, request)
     if table.transposed:
-        table = orientation.without_id_rows(table, request)
+        table = orientation.without_id_rows(_without_label_rows(table, label), request)
     aside = [column for column, key in enumerate(table.names) if key in request.aside]
     if aside:
         table = table.noting(f"Set aside, not features: {listing(table.names[aside])}.")
@@ -57,16 +65,44 @@ def assemble(table: Table, request: Request, name: str) -> tuple[Dataset, str]:
     labels.encode(y, len(y), f"the label {quoted(label)}", list(_sample_names(table)))
     data = Dataset(
         X,
-        y.astype(str),
+        y if isinstance(y[0], Level) else y.astype(str),
         name=name,
         feature_names=table.names,
         sample_ids=table.ids,
         categorical=categories,
         sheet=features.sheet_frame(table).drop(columns=label),
-        notes=dict.fromkeys(table.notes),
+        notes=dict.fromkeys([*table.notes, *counts.on_intensities(table, request)]),
         symbols=table.symbols,
     )
     return data, label
+
+
+def _choose_block(table: Table, wanted: str | None) -> Table:
+    """Apply `--values` where no sample sheet has: to the headings of the samples' columns."""
+    if not wanted or table.block:
+        return table
+    ids = table.ids if table.transposed and table.ids is not None else ()
+    fitting = np.array([holds(name, wanted) for name in ids], dtype=bool)
+    leading = fitting & np.array([fold(name).startswith(fold(wanted)) for name in ids], dtype=bool)
+    if not fitting.any():
+        raise StabkitError(f"--values: {table.source} has no block of columns {quoted(wanted)}")
+    return replace(table.take(rows=leading if leading.any() else fitting), block=wanted)
+
+
+def _without_label_rows(table: Table, label: str) -> Table:
+    """Among rows of measurements, a row of words that splits the samples as the label does."""
+    worded = np.flatnonzero(table.text_counts() > len(table) / 2).tolist()
+    if len(worded) > len(table.names) / 2:  # genotypes, say
+        return table
+    classes, copies = levels(table.sheet[label])[0], []
+    for row in worded:
+        pairs = {
+            pair for pair in zip(levels(table.texts(row))[0], classes, strict=True) if pair[0] >= 0
+        }
+        if len(pairs) == len(dict(pairs)) == classes.max() + 1 == len({code for _, code in pairs}):
+            copies.append(row)
+    note = f"Not features, since they repeat the label: {listing(table.names[copies])}."
+    return table.set_aside(copies).noting(note) if copies else table
 
 
 def _name_blanks(table: Table) -> Table:
@@ -149,7 +185,8 @@ def _are_missing(labels: np.ndarray) -> np.ndarray:
     keys = [fold(label) for label in labels]
     others = set(keys) - MISSING - MISSING_AMONG_NUMBERS
     numbered = len(others) > 1 and all(number(key) is not None for key in others)
-    return np.array([key not in others if numbered else key in MISSING for key in keys])
+    is_gap = np.array([key not in others if numbered else key in MISSING for key in keys])
+    return is_gap & np.array([not isinstance(label, Level) for label in labels])
 
 
 def _sample_names(table: Table) -> np.ndarray:
@@ -235,7 +272,7 @@ def _satisfies(condition: str, column: Callable[[str], np.ndarray]) -> np.ndarra
         )
     name, relation, value = (part.strip() for part in parts.groups())
     texts = column(name)
-    present = np.array([fold(text) not in MISSING for text in texts])
+    present = np.array([not is_missing(text) for text in texts])
     if relation not in _ORDERINGS:
         equal = _is_among(texts, value.split("|"), f"--where: {quoted(name)} is never")
         return present & (~equal if relation == "!=" else equal)
@@ -252,8 +289,9 @@ def _is_among(texts: np.ndarray, wanted: Sequence[str], complaint: str) -> np.nd
             raise StabkitError(
                 f"{complaint} {quoted(value)}; {suggestion(value, levels(texts)[1])}"
             )
-    chosen = set(map(_key, wanted))
-    return np.array([key in chosen for key in keys])
+    exact = {text for text in texts if isinstance(text, Level)} & set(map(str.strip, wanted))
+    chosen = {_key(value) for value in wanted if value.strip() not in exact}
+    return np.array([key in chosen or text in exact for key, text in zip(keys, texts, strict=True)])
 
 
 def _key(text: str) -> str | float:

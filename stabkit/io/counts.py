@@ -6,8 +6,10 @@ import numpy as np
 
 from stabkit._base import limits, matrix
 from stabkit._base.errors import StabkitError
-from stabkit._base.words import Note, counted, listing, notes_on, quoted
+from stabkit._base.words import Note, counted, fold, listing, notes_on, quoted
 from stabkit.dataset import Dataset
+from stabkit.io.source import Request
+from stabkit.tabular.table import Table
 
 _SUMMARY = re.compile(
     r"(X?__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"  # htseq-count
@@ -15,6 +17,15 @@ _SUMMARY = re.compile(
 )
 _FEWEST_GENES = 30
 _LARGEST_CODE = 20  # genotypes and scores stay below this
+_LARGEST_LOG = 100  # values on a log scale stay below this
+_LARGEST_TYPICAL_COUNT = 100_000  # 20,000 such genes would take billions of reads
+_FEW_READS = 10  # some gene of a library has fewer, whereas an instrument has a floor
+_WHOLE_SHARE = 0.25  # values with one decimal are whole a tenth of the time
+_INTENSITY = re.compile(
+    r"intensit|lfq|ibaq|peak.(area|height)|abundances?:|pg\.quantity|avg.signal"
+)
+_PROTEOMICS = re.compile(r"protein[ ._]?(groups?|ids)|\.(raw|d|mzx?ml|wiff)$")
+_TALLY = re.compile(r"count|peptides|psm")
 _UNEQUAL = 1.5  # deepest over shallowest
 
 
@@ -26,6 +37,18 @@ def without_summaries(data: Dataset) -> Dataset:
         return data
     note = f"Dropped {counted(len(names), 'summary row')} of the read counter: {listing(names)}."
     return data.take(columns=~is_summary).with_notes(note)
+
+
+def on_intensities(table: Table, request: Request) -> list[str]:
+    """A note that settles the scale, if the headings say that an instrument measured the values."""
+    headings = [] if table.ids is None else [fold(name) for name in (*table.ids, *table.spent)]
+    block = fold(table.block or "")
+    if request.counts or _TALLY.search(block) or not table.transposed:
+        return []
+    if not any(_INTENSITY.search(text) or _PROTEOMICS.search(text) for text in (block, *headings)):
+        return []
+    note = "The values are intensities, used as given: a 0 (not detected) stays the lowest value."
+    return [Note(note, "transform")]
 
 
 def depth_remarks(data: Dataset) -> list[str]:
@@ -48,7 +71,7 @@ def depth_remarks(data: Dataset) -> list[str]:
 
 def log_cpm(data: Dataset) -> Dataset:
     """log2(1 + counts per million). Each sample is scaled alone, so no split leaks into another."""
-    stored = data.X.data if matrix.is_sparse(data.X) else data.X
+    stored = _stored(data)
     if stored.size and np.fmin.reduce(stored, axis=None) < 0:
         name = data.feature_names[int((data.X < 0).nonzero()[1][0])]
         raise StabkitError(f"--counts log-cpm needs counts, but {quoted(name)} has negative values")
@@ -71,6 +94,8 @@ def log_cpm(data: Dataset) -> Dataset:
 
 def _depths(data: Dataset) -> np.ndarray:
     counted_columns = ~data.categorical
+    if matrix.is_sparse(data.X) and not np.isnan(data.X.data).any():
+        return np.asarray(data.X @ counted_columns.astype(float))
     blocks = matrix.row_blocks(data.X)
     return np.concatenate(
         [np.nansum(b, axis=1, dtype=float, where=counted_columns) for b in blocks]
@@ -78,12 +103,23 @@ def _depths(data: Dataset) -> np.ndarray:
 
 
 def _look_like_counts(data: Dataset) -> bool:
-    """Nearly every column holds whole numbers from 0. A few clinical ones may sit among them."""
-    is_count, largest = ~data.categorical, 0.0
-    enough = max(_FEWEST_GENES, 0.9 * data.n_features)
-    for block in matrix.row_blocks(data.X):
-        is_count &= ~((block < 0) | (block > np.floor(block))).any(axis=0)
-        if is_count.sum() < enough:
-            return False
-        largest = max(largest, np.fmax.reduce(block[:, is_count], axis=None, initial=0))
-    return largest > _LARGEST_CODE
+    """Nearly every column holds counts, or a tool's estimates. A few clinical ones may not."""
+    block = next(matrix.row_blocks(data.X))
+    block = block[:, ~data.categorical & ~(block < 0).any(axis=0)]
+    if block.shape[1] < max(_FEWEST_GENES, 0.9 * data.n_features) or not (block > 0).any():
+        return False
+    values = block[block > 0]
+    if np.median(values) > _LARGEST_TYPICAL_COUNT:
+        return False
+    if (~(block > np.floor(block)).any(axis=0)).mean() >= 0.9:
+        return bool(np.fmax.reduce(_stored(data), axis=None) > _LARGEST_CODE)
+    # Estimates are whole where no read is shared between genes, and 0 where there is none.
+    if (values == np.floor(values)).mean() > _WHOLE_SHARE:
+        return bool(values.max() > _LARGEST_LOG)
+    return bool(
+        (block == 0).any() and values.min() < _FEW_READS and values.max() > 10 * _LARGEST_LOG
+    )
+
+
+def _stored(data: Dataset) -> np.ndarray:
+    return data.X.data if matrix.is_sparse(data.X) else data.X

@@ -20,13 +20,16 @@ SPACES = "  "  # any run of them, as in aligned columns; a single " " can enclos
 _COMMENTS = ("#", "!", "^")
 _NO_SEPARATOR = "\x1f"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.I)
+_STRAY_QUOTE = re.compile(
+    r'\t"([^\t]*[^\t" ])? *\t'
+)  # a cell that starts with one, and ends without
 _SNIFFED_LINES, _SNIFFED_LONG_LINES, _SNIFFED_CHARACTERS = 60, 10, 2000
 
 
 def read(file: File, request: Request, ragged: bool = False) -> Table:
     separator = find_separator(file)
     lines = (line for line in file.lines() if line[0] > 1 or not _EXCEL_HINT.fullmatch(line[1]))
-    head, rest = records.peek(split(lines, separator, file.name))
+    head, rest = records.peek(split(lines, separator, file.name, even=True))
     width = median_high([len(cells) for _, cells in head] or [0])
     if ragged:
         width = max((len(cells) for _, cells in head), default=0)
@@ -107,14 +110,27 @@ def _is_number(cell: str) -> bool:
     return number(cell.replace(".", "").replace(",", ".")) is not None
 
 
-def split(lines: Iterable[Line], separator: str, source: str) -> Iterator[Row]:
-    """Each row's first line and its cells. A quoted cell may hold separators and line breaks."""
-    lines = iter(lines)
+def split(lines: Iterable[Line], separator: str, source: str, even: bool = False) -> Iterator[Row]:
+    """Each row's first line and its cells. A quoted cell may hold separators and line breaks.
+
+    Many tools write tabs and never quote. So if rows are `even` in length, a line that has the
+    right number of tabs is whole, and a stray quote in it is text.
+    """
+    lines, width = iter(lines), 0
     for place, text in lines:
+        cells: Cells
         if '"' not in text:
-            yield place, text.split() if separator == SPACES else Uncut(text, separator)
+            cells = text.split() if separator == SPACES else Uncut(text, separator)
+        elif even and separator == "\t" and _has_stray_quote(text, width):
+            cells = text.split("\t")
         else:
-            yield place, _unquote(text, lines, separator, f"{source}, line {place}")
+            cells = _unquote(text, lines, separator, f"{source}, line {place}")
+        width = len(cells)
+        yield place, cells
+
+
+def _has_stray_quote(text: str, width: int) -> bool:
+    return text.count("\t") + 1 == width and bool(_STRAY_QUOTE.search(f"\t{text}"))
 
 
 def _unquote(text: str, lines: Iterator[Line], separator: str, where: str) -> Cells:

@@ -1,6 +1,7 @@
 """Finding the sample IDs that a table and its sheet share, however tools rewrote them."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,10 +14,12 @@ from stabkit.io.source import Request
 from stabkit.tabular import features
 from stabkit.tabular.table import Table
 
-_ALIGNMENT = re.compile(
+_TOOL_FILE = re.compile(
     r"([._]?(aligned|sortedbycoord|sorted|sort|out|dedup|markdup|htseq|counts?))*"
-    r"\.(bam|sam|cram|cel|txt|counts?)(\.gz)?$"
+    r"\.(bam|sam|cram|cel|txt|counts?|raw|d|mzx?ml|wiff|fcs|idat)(\.gz)?$"
 )
+_PATH = re.compile(r".*[/\\]([^/\\]+?)(\.[a-z]\w*)(\.gz)?")
+_WORD = re.compile(r"[^\W_]+")
 _TCGA = re.compile(r"tcga\.\w\w\.\w{4}")
 HEADER = -1
 
@@ -32,8 +35,10 @@ class Spelling(NamedTuple):
 def _loose(text: str) -> str:
     """What survives R's make.names, a spreadsheet's zeros and an aligner's file names."""
     text = fold(text)
-    if _ALIGNMENT.search(text):
-        text = _ALIGNMENT.sub("", re.split(r"[/\\]", text)[-1])
+    if _TOOL_FILE.search(text):
+        text = _TOOL_FILE.sub("", re.split(r"[/\\]", text)[-1])
+    elif path := _PATH.fullmatch(text):
+        text = path[1]
     text = re.sub(r"^x(?=\d)", "", re.sub(r"[\W_]", ".", text))
     return re.sub(r"^0*(\d+?)(\.0)?$", r"\1", text)
 
@@ -74,6 +79,15 @@ class _Ids(NamedTuple):
     is_index: bool = False  # mere row numbers
 
 
+class _Found(NamedTuple):
+    """A sample's ID inside a longer heading, and the text around it."""
+
+    place: int
+    sample: str
+    before: str
+    after: str
+
+
 class Match(NamedTuple):
     """How our IDs, the table's, pair with theirs, the sheet's."""
 
@@ -81,6 +95,7 @@ class Match(NamedTuple):
     theirs: _Ids
     rows: np.ndarray  # for each of our IDs, its place among theirs or -1
     spelling: Spelling
+    block: str | None = None  # the text around IDs that were found inside longer names
 
     @property
     def found(self) -> int:
@@ -92,14 +107,26 @@ class Match(NamedTuple):
         return len(set(self.rows[self.rows >= 0])), same_name, len(set(self.theirs.texts))
 
 
-def pair(table: Table, sheet: Table, request: Request) -> Match | None:
-    """The best match, or None if one side has no IDs. IDs that do not match are refused."""
+def pair(table: Table, sheet: Table, request: Request, strict: bool = True) -> Match | None:
+    """The best match, or None if one side has no IDs. If `strict`, IDs must match."""
     ours, theirs = list(_table_ids(table, request)), list(_sheet_ids(sheet, request))
     headings = [ids.name for ids in ours + theirs]
     if request.id and request.id != orientation.NO_ID and not find_name(request.id, headings):
         raise StabkitError(f"--id: neither file has a column {quoted(request.id)}")
     match = _best_match(ours, theirs, table.source)
-    if match and match.found >= max(2, min(len(match.ours.texts), len(match.theirs.texts)) / 2):
+    if match and match.found < max(2, min(len(match.ours.texts), len(match.theirs.texts)) / 2):
+        match = None
+    if match is None or (request.values and table.block is None):
+        # The sample 7 is not in the heading "gene 7", if the sheet may just list the rows.
+        by_number = len(sheet) != len(table) or table.transposed or bool(request.values)
+        inside = (
+            _match_inside(mine, other, request.values, table.source)
+            for other in theirs
+            if other.column != HEADER and (by_number or number(other.texts[0]) is None)
+            for mine in ours
+        )
+        match = next(filter(None, inside), match)
+    if match or not strict:
         return match
     listed = [ids for ids in theirs if ids.column != HEADER]
     # A header may just name features, if the sheet has a line for each row of the table.
@@ -125,7 +152,7 @@ def _are_comparable(ours: _Ids, theirs: _Ids) -> bool:
 
 def _table_ids(table: Table, request: Request) -> Iterator[_Ids]:
     if table.ids is not None:  # a format with samples in columns, or an array's row numbers
-        yield _Ids(table.ids, HEADER, is_index=not table.transposed)
+        yield _Ids(table.ids, HEADER, is_index=table.block is None and not table.transposed)
         return
     if request.orientation != "columns":
         yield from _column_ids(table, orientation.sample_id_columns(table, request), request)
@@ -210,3 +237,99 @@ def _refuse_rivals(matches: list[Match], source: str) -> None:
                 f"the columns {listing(filter(None, names))} match samples in different ways; "
                 "name the right one with --id"
             )
+
+
+def _match_inside(ours: _Ids, theirs: _Ids, wanted: str | None, source: str) -> Match | None:
+    """Match IDs inside longer names, such as "LFQ intensity S01" or a file's path."""
+    enough = max(2, min(len(ours.texts), len(set(theirs.texts))) / 2)
+    blocks = _blocks(_find_ids(ours.texts, theirs.texts))
+    blocks = {name: found for name, found in blocks.items() if len(found) >= enough}
+    chosen = list(blocks)
+    if wanted:
+        chosen = [name for name in blocks if _words(name) == _words(wanted)]
+        chosen = chosen or [name for name in blocks if holds(name, wanted)]
+    if not blocks or (not chosen and list(blocks) == [""]):
+        return None
+    if len(chosen) != 1:
+        problem = (
+            f"no block {quoted(wanted)}"
+            if wanted and not chosen
+            else "several columns for each sample"
+        )
+        raise StabkitError(
+            f"{source} has {problem}; with --values, choose from {listing(chosen or blocks, 20)}"
+        )
+    texts = ours.texts.copy()
+    for name, block in blocks.items():
+        for found in block:
+            texts[found.place] = found.sample if name == chosen[0] else ""
+    spelling = Spelling(
+        str.strip, f" (inside names such as {quoted(ours.texts[blocks[chosen[0]][0].place])})"
+    )
+    rows = positions(list(map(str.strip, texts)), list(map(str.strip, theirs.texts)))
+    return Match(ours._replace(texts=texts), theirs, rows, spelling, chosen[0])
+
+
+def _words(text: str) -> tuple[str, ...]:
+    """The runs of letters and digits in a name, without R's X or a spreadsheet's zeros."""
+    return tuple(re.sub(r"^x?0*(?=\d)", "", fold(word)) for word in _WORD.findall(text))
+
+
+def holds(name: str, text: str) -> bool:
+    """Whether the words of `text` stand together in `name`."""
+    return f" {' '.join(_words(text))} " in f" {' '.join(_words(name))} "
+
+
+def _find_ids(names: np.ndarray, ids: np.ndarray) -> list[_Found]:
+    """The ID that each name holds as whole words, so that S1 is not in S10."""
+    spellings = defaultdict(set)
+    for sample in filter(_words, ids):
+        spellings[_words(sample)].add(sample.strip())
+    known = {key: found.pop() for key, found in spellings.items() if len(found) == 1}
+    lengths, candidates = sorted(set(map(len, known)), reverse=True), []
+    for place, name in enumerate(names):
+        words, spans = _words(name), [word.span() for word in _WORD.finditer(name)]
+        found, taken = [], set[int]()
+        for length in lengths:  # longest first: S1_b is not S1
+            for start in range(len(words) - length + 1):
+                if start not in taken and (sample := known.get(words[start : start + length])):
+                    before, after = name[: spans[start][0]], name[spans[start + length - 1][1] :]
+                    found.append(_Found(place, sample, before, after))
+                    taken.update(range(start, start + length))
+        candidates += [found] if found else []
+    # Of two IDs in a name, as in "run 1/7.raw", the sample is the one that varies between names.
+    shared = Counter(found[2:] for several in candidates for found in several)
+    best = []
+    for several in candidates:
+        first, *rivals = sorted(several, key=lambda found: -shared[found[2:]])
+        if not any(r.sample != first.sample and shared[r[2:]] == shared[first[2:]] for r in rivals):
+            best.append(first)
+    return best
+
+
+def _blocks(found: list[_Found]) -> dict[str, list[_Found]]:
+    """The fewest groups of like names in which no sample comes twice, by what they share."""
+    likenesses: list[Callable[[_Found], str]] = [
+        lambda _: "",
+        lambda f: re.sub(r"\d+", "", re.split(r"[/\\]", f.before)[-1] + " " + f.after),
+        lambda f: re.sub(r"\d+", "", f"{f.before} {f.after}"),
+        lambda f: f"{f.before} {f.after}",
+    ]
+    for likeness in likenesses:
+        groups = defaultdict(list)
+        for each in found:
+            groups[_words(likeness(each))].append(each)
+        if all(len({f.sample for f in group}) == len(group) for group in groups.values()):
+            break
+    blocks: dict[str, list[_Found]] = {}
+    for group in sorted(groups.values(), key=lambda group: -len(group)):
+        blocks.setdefault(_shared_text(group), group)
+    return blocks
+
+
+def _shared_text(group: list[_Found]) -> str:
+    around = [f"{found.before} {found.after}" for found in group]
+    if len(set(around)) == 1:
+        return " ".join(around[0].split()).strip(" ._-:")
+    common = set.intersection(*(set(_WORD.findall(text)) for text in around))
+    return " ".join(word for word in _WORD.findall(around[0]) if word in common)

@@ -4,27 +4,34 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, takewhile
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from stabkit._base import matrix
 from stabkit._base.errors import StabkitError
-from stabkit._base.words import counted, fold, listing, quoted
-from stabkit.io import delimited, numerals, records
+from stabkit._base.words import Note, counted, find_name, fold, listing, quoted, spell
+from stabkit.io import delimited, numerals, orientation, records
 from stabkit.io.source import File, Line, Request
-from stabkit.tabular.table import Table, text_array
+from stabkit.tabular.table import Table, Vocabulary, text_array
+
+if TYPE_CHECKING:
+    from anndata import AnnData
 
 GCT_SIGNATURE = re.compile(r'\A\s*"?#1\.[23]"?[\s,;"]*$', re.M)
 CLS_SIGNATURE = re.compile(r"\s*(\d+\s+\d+\s+1\s+#|#numeric)", re.I)
 GEO_SIGNATURE = re.compile(r'^"?!(series|sample)_', re.I | re.M)
 _BEGIN, _END = "!series_matrix_table_begin", "!series_matrix_table_end"
+_PERSEUS_ROW = re.compile(r"#!\{(?:[CN]:)?(.*?)\}(.*)", re.S)
+_DONOR = re.compile(r"donor|patient|subject|individual|mouse|animal|sample|orig.ident", re.I)
 _CHARACTERISTIC = "characteristics_"
 
 
 def read_gct(file: File, request: Request) -> Table:
     separator = delimited.find_separator(file)
-    head, rest = records.peek(delimited.split(file.lines(), separator, file.name))
+    head, rest = records.peek(delimited.split(file.lines(), separator, file.name, even=True))
     if len(head) < 4:
         raise StabkitError(f"{file.name} needs a version, a size, a header and rows below them")
     genes, samples, described, annotated = _declared_sizes(*head[1], file.name)
@@ -129,20 +136,25 @@ def _read_samples(lines: Iterator[Line], source: str) -> dict[str, np.ndarray]:
     count = len(fields[0][2]) if fields else 0
     columns: dict[str, list[list[str]]] = defaultdict(lambda: [[] for _ in range(count)])
     spelling: dict[str, str] = {}
-    characteristics = set()
+    characteristics = {
+        fold(_keyed(name.removeprefix("!sample_"), value)[0])
+        for _, name, values in fields
+        if _CHARACTERISTIC in name
+        for value in values
+    }
     for place, name, values in fields:
         if any(values[count:]):
             raise StabkitError(f"{source}, line {place} describes over {counted(count, 'sample')}")
         for sample, value in enumerate(values[:count]):
             key, text = _keyed(name.removeprefix("!sample_"), value)
+            if _CHARACTERISTIC not in name and key in characteristics - {"geo_accession"}:
+                key = f"Sample_{key}"  # the authors' "status" wins over GEO's own
             key = spelling.setdefault(fold(key), key)
             if text:
                 columns[key][sample].append(text)
-            if _CHARACTERISTIC in name:
-                characteristics.add(key)
     sheet = {key: text_array("; ".join(parts) for parts in rows) for key, rows in columns.items()}
     # Contact details and protocols are the same for every sample.
-    return {k: v for k, v in sheet.items() if k in characteristics or len(set(v)) > 1}
+    return {k: v for k, v in sheet.items() if fold(k) in characteristics or len(set(v)) > 1}
 
 
 def _keyed(field: str, value: str) -> tuple[str, str]:
@@ -195,3 +207,93 @@ def _order(ids: list[str], accessions: np.ndarray | None, source: str) -> np.nda
     if unknown := [sample for sample in ids if sample.strip() not in places]:
         raise StabkitError(f"{source} has values but no description for {listing(unknown)}")
     return np.array([places[sample.strip()] for sample in ids])
+
+
+def as_declared(table: Table, request: Request, is_sheet: bool) -> Table:
+    """A plain table, read by Perseus's or PLINK's rules if it bears the marks of either."""
+    if not len(table.names):
+        return table
+    if table.take(rows=slice(1)).texts(0)[0].startswith("#!{"):
+        return _perseus(table, request)
+    first = [name.lstrip("#") for name in table.names[:2]]
+    if first == ["FID", "IID"] or table.names[0] == "#IID":
+        return _plink(table, is_sheet)
+    return table
+
+
+def _perseus(table: Table, request: Request) -> Table:
+    """Rows that start "#!{C:Group}" describe the samples, and "#!{Type}" marks theirs with E."""
+    marks = list(takewhile(bool, map(_PERSEUS_ROW.fullmatch, table.texts(0))))
+    top = table.take(rows=slice(len(marks)))
+    cells = np.array([top.plain_texts(column) for column in range(len(top.names))]).T
+    facts = {m[1]: text_array([m[2], *row[1:]]) for m, row in zip(marks, cells, strict=True) if m}
+    is_sample = facts.pop("Type", np.full(len(table.names), "E")) == "E"
+    body = table.take(rows=slice(len(marks), None))
+    if not len(body) or not is_sample.any():
+        raise StabkitError(f"{table.source} has no values in main columns, of type E")
+    turned = orientation.from_columns(body, request, set(np.flatnonzero(is_sample)))
+    turned = turned.take(rows=np.isin(turned.rows, table.columns[is_sample]))
+    places = np.searchsorted(table.columns, turned.rows)
+    return replace(turned, sheet={name: texts[places] for name, texts in facts.items()})
+
+
+def _plink(table: Table, is_sheet: bool) -> Table:
+    """PLINK writes -9 for a missing phenotype, and 0 too where 1 and 2 are the only values."""
+    own = [j for j, name in enumerate(table.names[:6]) if name in ("SEX", "PHENOTYPE")]
+    for column in range(2, len(table.names)) if is_sheet else own:
+        values = table.vocabulary.resolve(table.column(column))
+        is_coded = set(values[np.isfinite(values)]) - {0, -9} == {1, 2}
+        zero_is_gap = is_coded and re.match("SEX|PHENO", table.names[column], re.I)
+        if (gaps := np.isin(values, [-9, 0] if zero_is_gap else [-9])).any():
+            table.cells[table.rows[gaps], table.columns[column]] = np.nan
+            codes = " or ".join(f"{code:g}" for code in np.unique(values[gaps]))
+            table = table.noting(
+                f"In {quoted(table.names[column])}, {codes} is missing, as in PLINK."
+            )
+    if is_sheet or "PHENOTYPE" not in table.names[:6]:
+        return table
+    facts = [j for j, name in enumerate(table.names[:6]) if name in ("PAT", "MAT", "PHENOTYPE")]
+    return replace(table.set_aside(facts), oriented=True, label="PHENOTYPE")
+
+
+def anndata_table(data: "AnnData", source: str, request: Request) -> Table:
+    """One matrix of an AnnData, with `obs` as its sheet and the symbols of `var`."""
+    data = data.to_memory() if data.isbacked else data
+    parts = {"X": data.X, "raw": getattr(data.raw, "X", None), **data.layers}
+    names = [name for name, values in parts.items() if name and values is not None]
+    if not (found := find_name(request.values or "X", names)):
+        wanted = quoted(request.values or "X")
+        raise StabkitError(
+            f"{source} has no {wanted}; with --values, choose from {listing(names, 20)}"
+        )
+    block = names.pop(found[0])
+    var = data.raw.var if block == "raw" and block not in data.layers else data.var
+    known = data.var if var.index.equals(data.var.index) else var  # raw's own is often bare
+    symbols = orientation.symbol_columns(text_array(known.columns))
+    sheet = {spell(name): text_array(column) for name, column in data.obs.items()}
+    notes: list[str] = []
+    if names:
+        notes.append(f"Read {quoted(block)} of {source}; --values picks {listing(names)}.")
+    donors = [name for name in sheet if _DONOR.search(name) and len(set(sheet[name])) < data.n_obs]
+    if not any(find_name(name, donors or sheet) for name in request.aside):
+        warning = (
+            "If the rows are cells, those of one donor are not independent samples, and every "
+            "result would be too good. Name the column of donors with --group"
+        )
+        notes.append(
+            Note(warning + (f", such as {listing(donors)}." if donors else "."), "warning")
+        )
+    values = parts[block]
+    return Table.of(
+        source,
+        var.index,
+        matrix.as_matrix(values if matrix.is_sparse(values) else np.asarray(values)),
+        Vocabulary(),
+        unit="row",
+        oriented=True,
+        ids=text_array(data.obs_names),
+        sheet=sheet,
+        symbols=text_array(known.iloc[:, symbols[0]]) if symbols else None,
+        block=block,
+        notes=tuple(notes),
+    )

@@ -7,14 +7,20 @@ from dataclasses import replace
 import numpy as np
 
 from stabkit._base.errors import StabkitError
-from stabkit._base.words import find_name, fold, listing, quoted, suggestion
+from stabkit._base.words import MISSING, counted, find_name, fold, listing, quoted, suggestion
 from stabkit.io.source import Request
 from stabkit.tabular import features
 from stabkit.tabular.table import Table, text_array
 
-SYMBOL_NAME = re.compile(
-    r"((hgnc|hugo|mgi|gene|external)[ _.]?)*symbols?|(external_)?gene[ _.]?name"
+_SYMBOL_NAME = re.compile(
+    r"(t: |pg\.)?(((hgnc|hugo|mgi|gene|external)[ _.]?)*symbols?"
+    r"|(external_)?gene[ _.]?names?(?: \(primary\))?|genes?|ilmn_gene|feature_name)"
 )
+_FEATURE_ID_NAME = re.compile(
+    r"(t: )?(majority )?(entrez|ensembl|gene|probe|protein|transcript|uniprot)[ _.a-z]*ids?|entrez"
+)
+_DECOY_FLAG = re.compile(r"(c: )?(reverse|decoy|(potential[ ._])?contaminant)")  # MaxQuant's
+_DECOY_PREFIXES = ("REV__", "CON__")
 NO_ID = "none"
 
 
@@ -52,8 +58,8 @@ def in_rows(table: Table, request: Request, id_column: int | None = None) -> Tab
         return replace(table, oriented=True).noting(*_possible_id(table, request))
     ids = text_array(map(str.strip, table.texts(found[0])))
     # A column that only names each sample tells no more than the IDs do, unless it is asked for.
-    asked = {*request.aside, *request.include}
-    plain = [j for j in found[:1] if features.is_distinct(ids) and table.names[j] not in asked]
+    asked = any(find_name(name, table.names[found[:1]]) for name in request.aside + request.include)
+    plain = found[:1] if features.is_distinct(ids) and not asked else []
     plain += [column for column in found if features.is_row_number(table, column)]
     kept = {table.names[j]: table.texts(j) for j in found if j not in plain}
     headings = [name or "(unnamed)" for name in table.names[found]]
@@ -84,23 +90,54 @@ def sample_id_columns(table: Table, request: Request) -> list[int]:
 def from_columns(table: Table, request: Request, samples: set[int] | None = None) -> Table:
     """Turn a table that has a sample in each column, or in each of the columns `samples`."""
     stub = name_column(table, samples)
-    names = [f"{table.unit} {line}" for line in table.lines[table.rows]]
-    if stub is not None:
-        names = [text.strip() or name for text, name in zip(table.texts(stub), names, strict=True)]
-    margin = [] if stub is None else [0, 1] if stub == 1 else [stub]  # 0 may number the rows
-    described = [j for j, name in enumerate(table.names) if SYMBOL_NAME.fullmatch(fold(name))]
-    described = [column for column in described if column not in margin]
-    values = table.without(margin + described)
+    margin = [] if stub is None else [0, 1] if stub == 1 and 0 not in (samples or ()) else [stub]
+    spare = {*margin, *(samples or ())}
+    symbols = [column for column in symbol_columns(table.names) if column not in spare]
+    other_ids, flags = (
+        [j for j in _named(pattern, table.names) if j not in spare]
+        for pattern in (_FEATURE_ID_NAME, _DECOY_FLAG)
+    )
+    table = table if stub is None else _without_decoys(table, stub, flags)
+    names = text_array([""] * len(table) if stub is None else map(str.strip, table.texts(stub)))
+    for column in other_ids + symbols if stub is not None else []:
+        is_blank = np.array([fold(name) in MISSING for name in names], dtype=bool)
+        if is_blank.any():
+            others = text_array(map(str.strip, table.texts(column)))
+            names = np.where(is_blank & (others != ""), others, names)
+    names[names == ""] = [f"{table.unit} {line}" for line in table.lines[table.rows][names == ""]]
+    values = table.without([*margin, *symbols, *other_ids, *flags])
     turned = replace(
         values.transpose(names),
         spent=tuple(table.names),
-        symbols=text_array(map(str.strip, table.texts(described[0]))) if described else None,
+        symbols=text_array(map(str.strip, table.texts(symbols[0]))) if symbols else None,
     ).noting(f"{table.source} has samples in columns and features in rows.")
     if stub is None:
         return turned.noting(f"No column names the features, so they go by {table.unit} number.")
     if request.label and find_name(request.label, [table.names[stub]]):  # classes head the columns
         return in_rows(replace(turned, ids=None, sheet={request.label: values.names}), request)
     return turned
+
+
+def symbol_columns(names: np.ndarray) -> list[int]:
+    """The columns that hold gene symbols, the surest first."""
+    found = _named(_SYMBOL_NAME, names)
+    return sorted(found, key=lambda j: [word not in fold(names[j]) for word in ("symbol", "name")])
+
+
+def _named(pattern: re.Pattern[str], names: np.ndarray) -> list[int]:
+    return [column for column, name in enumerate(names) if pattern.fullmatch(fold(name))]
+
+
+def _without_decoys(table: Table, stub: int, flags: list[int]) -> Table:
+    """Leave out the rows that a protein search marks as reversed sequences or contaminants."""
+    names = table.texts(stub)
+    is_decoy = np.array([name.startswith(_DECOY_PREFIXES) for name in names], dtype=bool)
+    for column in flags:
+        is_decoy |= np.array([text.strip() == "+" for text in table.texts(column)])
+    if not is_decoy.any():
+        return table
+    what = counted(int(is_decoy.sum()), "reverse or contaminant row")
+    return table.take(rows=~is_decoy).noting(f"Dropped {what}: {listing(names[is_decoy])}.")
 
 
 def without_id_rows(turned: Table, request: Request) -> Table:
@@ -123,9 +160,19 @@ def name_column(table: Table, samples: Collection[int] | None = None) -> int | N
     if features.is_row_number(table, 0) and second_worded and not last_worded:
         return 1
     is_sample = _is_measured(table) if samples is None else 0 in samples
-    if not is_sample:
+    if not is_sample and (samples is None or _repeats(table.texts(0)) < 0.5):
         return 0
-    return last if last_worded and last not in (samples or ()) else None
+    # The first column is a sample's, or a chromosome's. Then a heading says, or else the words do.
+    others = [j for j in range(last + 1) if j not in (samples or ())]
+    named = [*_named(_FEATURE_ID_NAME, table.names), *symbol_columns(table.names)]
+    worded = [
+        j for j in others if samples and table.vocabulary.is_text(table.column(j)).mean() > 0.5
+    ]
+    likely = [j for j in named if j in others]
+    likely += [j for j in worded if _repeats(table.texts(j)) < 0.5]
+    if likely or not is_sample:
+        return likely[0] if likely else 0
+    return last if last_worded and last in others else None
 
 
 def _is_measured(table: Table) -> bool:

@@ -1,15 +1,16 @@
 """`read`, and the options that apply to a finished `Dataset`, from a file or the catalog."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Literal, TypeAlias, Union
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from stabkit import catalog
 from stabkit._base import matrix
@@ -27,44 +28,64 @@ from stabkit._base.words import (
 )
 from stabkit.dataset import Dataset
 from stabkit.io import counts, remarks
-from stabkit.io.orientation import SYMBOL_NAME
+from stabkit.io.orientation import symbol_columns
 from stabkit.io.source import Request
+from stabkit.options import Names
 from stabkit.tabular import features
-from stabkit.tabular.table import Table, text_array
+from stabkit.tabular.table import Table, as_pandas, text_array
 
-_COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
-_FILE_ONLY = ("label", "labels", "id", "orientation", "decimal", "missing", "worksheet")
+if TYPE_CHECKING:
+    from anndata import AnnData
+    from narwhals.typing import IntoFrame
+    from scipy.sparse import sparray, spmatrix
+
+Source: TypeAlias = Union[
+    str,
+    PathLike[str],
+    pd.DataFrame,
+    ArrayLike,
+    Dataset,
+    "AnnData",
+    "IntoFrame",
+    "sparray",
+    "spmatrix",
+]
+
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
+_FILE_ONLY = ("label", "labels", "id", "orientation", "decimal", "missing", "worksheet", "values")
 _ENSEMBL_VERSION = re.compile(r"(?<=^ENS)([A-Z]*\d+)\.\d+")
 _ID_COLUMNS = 4  # IDs come early; the later columns of a platform file are long descriptions
 
 
 def read(
-    path: Any,
-    label: Any = None,
+    path: Source,
+    label: str | int | ArrayLike | None = None,
     *,
-    labels: Any = None,
+    labels: Source | Mapping[str, object] | None = None,
     id: str | None = None,
-    drop: Any = None,
-    categorical: Any = None,
-    include: Any = None,
-    orientation: str | None = None,
-    decimal: str | None = None,
-    missing: Any = None,
+    drop: Names | None = None,
+    categorical: Names | None = None,
+    include: Names | None = None,
+    orientation: Literal["rows", "columns"] | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    missing: Names | float | None = None,
     worksheet: str | None = None,
-    classes: Any = None,
-    where: Any = None,
-    counts: str | None = None,
-    annotation: Any = None,
-    aside: Any = None,
+    values: str | None = None,
+    classes: Names | None = None,
+    where: Names | Mapping[str, object] | None = None,
+    counts: Literal["log-cpm", "raw"] | None = None,
+    annotation: str | PathLike[str] | pd.DataFrame | None = None,
+    aside: Names | None = None,
 ) -> Dataset:
     """Read a file, or data in memory. The result's `notes` say what was dropped and assumed.
 
-    Lists may be given as text with commas.
+    Lists may be given as text with commas. A column's name is found whatever its case.
 
     Args:
-        path: Delimited text, an Excel workbook, Parquet, ARFF, a GEO series matrix, GCT or
-            svmlight, compressed or not. Or a DataFrame, an array, a sparse matrix or a Dataset.
-        label: The column, row or GEO characteristic that holds the classes.
+        path: Delimited text, an Excel workbook, Parquet, ARFF, a GEO series matrix, GCT,
+            svmlight or .h5ad, compressed or not. Or a pandas, polars or Arrow frame, an AnnData,
+            an array, a sparse matrix or a Dataset.
+        label: The column, row or GEO characteristic that holds the classes, or the classes.
         labels: A sample sheet, matched by sample ID; a CLS file; or the labels themselves.
         id: The column of sample IDs, or "none" if a first column that counts up is a feature.
         drop: Features or samples to leave out.
@@ -74,22 +95,30 @@ def read(
         decimal: "point" or "comma".
         missing: Further spellings of a missing value.
         worksheet: The worksheet of a workbook.
+        values: Which values to read: a block of columns such as "LFQ intensity", or an AnnData
+            layer or "raw".
         classes: The classes to compare.
         where: Conditions that samples must meet, such as "tissue=liver|lung, age>=50".
         counts: "log-cpm" for log counts per million, or "raw" to keep counts without a warning.
         annotation: A table of feature IDs and gene symbols.
         aside: Columns that go to the result's `sheet` instead of its features.
     """
-    if np.ndim(label) > 0:  # read(X, y)
-        label, labels = None, label
-    options = {name: value for name, value in locals().items() if name != "path"}
-    return _read(path, Request(**options))
+    given = {name: value for name, value in locals().items() if name != "path"}
+    if np.ndim(as_pandas(label)) > 0:  # read(X, y)
+        given |= {"label": None, "labels": label}
+    return _read(path, Request(**given))
 
 
-def open_data(dataset: Any, label: str | None = None, **options: Any) -> Dataset:
-    """A catalog data set or a file, with `read`'s options as a shell or papermill gives them."""
+def open_data(dataset: Source, label: str | None = None, **options: object) -> Dataset:
+    """A catalog data set or a file, with `read`'s options as a shell or papermill gives them.
+
+    Args:
+        dataset: A catalog name, or anything that `read` takes.
+        label: The column or row that holds the classes of a file.
+        options: Further arguments of `read`. None and "" mean that one is not set.
+    """
     request = Request(label=label, **options)
-    if isinstance(dataset, Dataset | pd.DataFrame | PathLike):
+    if not isinstance(dataset, str | int | float | None):  # papermill makes a number of "2024"
         return _read(dataset, request)
     name = spell(dataset)
     is_file = Path(name).expanduser().exists()
@@ -102,21 +131,24 @@ def open_data(dataset: Any, label: str | None = None, **options: Any) -> Dataset
     return _read(name, request)
 
 
-def _read(source: Any, request: Request) -> Dataset:
+def _read(source: Source, request: Request) -> Dataset:
     if isinstance(source, Dataset):
         data, label = _narrow(source, request), "y"
     else:
         from stabkit.io import assembly, formats  # pyarrow is slow to import
 
-        data, label = assembly.assemble(formats.open_table(source, request), request, _name(source))
+        index = source.index if isinstance(source, pd.DataFrame) else None
+        data, label = assembly.assemble(
+            formats.open_table(source, request), request, _name(source), index
+        )
     data = counts.without_summaries(data)
     notes = [] if request.counts else counts.depth_remarks(data)
-    data = _finish(data, request)
+    data = _finish(_with_sources(data, source), request)
     notes += remarks.on_names(data) + remarks.on_gaps(data) + remarks.on_label(data, label)
     return data.without_constants().with_notes(*notes)
 
 
-def _name(source: Any) -> str:
+def _name(source: Source) -> str:
     if not isinstance(source, str | PathLike):
         return "data"
     path = Path(source)
@@ -127,6 +159,7 @@ def _narrow(data: Dataset, request: Request) -> Dataset:
     """What `assembly` does to a table, for data that are a `Dataset` already."""
     if given := [name for name in _FILE_ONLY if name in request.given]:
         raise StabkitError(f"--{given[0]} is for reading a file, and {data.name} is read already")
+    request = request.matching([*data.sheet, *data.feature_names], "categorical")
     if request.where or request.classes:
         from stabkit.io.assembly import choose
 
@@ -146,7 +179,9 @@ def _narrow(data: Dataset, request: Request) -> Dataset:
 
 def _finish(data: Dataset, request: Request) -> Dataset:
     """Set columns aside, transform counts, and add covariates and symbols."""
+    request = request.matching([*data.sheet, *data.feature_names], "aside")
     data = data.set_aside(request.aside)
+    request = request.matching(list(data.sheet), "include", "categorical")
     if request.counts == "log-cpm":
         data = counts.log_cpm(data)
     elif request.counts == "raw":
@@ -155,7 +190,14 @@ def _finish(data: Dataset, request: Request) -> Dataset:
         data = _include(data, request)
     if request.annotation is not None:
         data = _annotate(data, request.annotation)
-    return data
+    return _with_sources(data, request.labels, request.annotation)
+
+
+def _with_sources(data: Dataset, *given: object) -> Dataset:
+    files = [
+        Path(each).expanduser().absolute() for each in given if isinstance(each, str | PathLike)
+    ]
+    return data.replace(sources=(*data.sources, *files))
 
 
 def _find(data: Dataset, name: str, flag: str) -> list[int]:
@@ -166,8 +208,9 @@ def _find(data: Dataset, name: str, flag: str) -> list[int]:
 
 
 def _texts(data: Dataset, name: str) -> np.ndarray:
-    if name in data.sheet:
-        return text_array(data.sheet[name])
+    columns = [str(column) for column in data.sheet]
+    if (found := find_name(name, [*columns, *data.feature_names])) and found[0] < len(columns):
+        return text_array(data.sheet.iloc[:, found[0]])
     return text_array(data.column(_find(data, name, "--where")[0]))
 
 
@@ -189,11 +232,11 @@ def _include(data: Dataset, request: Request) -> Dataset:
     ).with_notes(f"Features from the sample sheet: {listing(table.names)}.", *table.notes)
 
 
-def _annotate(data: Dataset, source: Any) -> Dataset:
+def _annotate(data: Dataset, source: Source) -> Dataset:
     """`data` with a symbol for each feature, empty where the annotation has none."""
     from stabkit.io import formats
 
-    table = formats.open_table(source, Request(decimal="point"), ragged=True)
+    table = formats.open_table(source, Request(decimal="point"), "annotation")
     features = [_unversioned(name) for name in data.feature_names]
     wanted = set(features)
     # The header is read as a row too, in case it is one.
@@ -226,9 +269,8 @@ def _unversioned(name: str) -> str:
 
 def _symbol_column(table: Table, id_column: int) -> int:
     others = [column for column, name in enumerate(table.names) if column != id_column and name]
-    named = [column for column in others if SYMBOL_NAME.fullmatch(fold(table.names[column]))]
-    if named:
-        return min(named, key=lambda column: "symbol" not in fold(table.names[column]))
+    if named := [column for column in symbol_columns(table.names) if column in others]:
+        return named[0]
     if len(others) != 1:
         raise StabkitError(
             f"--annotation: {table.source} needs a column named 'symbol' beside its IDs; "

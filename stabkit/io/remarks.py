@@ -55,6 +55,8 @@ def on_names(data: Dataset) -> list[str]:
 
 
 def on_gaps(data: Dataset) -> list[str]:
+    if matrix.is_sparse(data.X) and not np.isnan(data.X.data).any():
+        return []
     is_empty = np.concatenate([np.isnan(rows).all(axis=1) for rows in matrix.row_blocks(data.X)])
     names = listing(data.sample_ids[row] for row in np.flatnonzero(is_empty).tolist())
     warning = f"These samples have no values at all: {names}. Leave them out with --drop."

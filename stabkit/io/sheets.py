@@ -11,25 +11,37 @@ from stabkit.io import formats, matching, orientation
 from stabkit.io.matching import HEADER, Match, pair
 from stabkit.io.source import Request
 from stabkit.tabular import features
+from stabkit.tabular.frames import aligned, is_default
 from stabkit.tabular.table import Table, text_array
 
 
-def attach(table: Table, request: Request) -> Table:
-    """`table` with its samples in rows, and the columns of `request.labels` in its sheet."""
-    sheet = formats.open_sheet(request.labels, request)
+def attach(table: Table, request: Request, index: pd.Index | None = None) -> Table:
+    """`table` with its samples in rows, and the sample sheet's columns in its sheet.
+
+    `index` is that of the DataFrame that `table` was made from, if any.
+    """
+    sheet = table.described_by or formats.open_sheet(request.labels, request)
     table = table.noting(*sheet.notes)
     if match := pair(table, sheet, request):
         return _join_by_id(table, sheet, match, request)
+    theirs = getattr(request.labels, "index", None)
+    if index is not None and isinstance(theirs, pd.Index) and any(map(is_default, (index, theirs))):
+        table = table.noting(*aligned(request.labels, index, "labels")[1])
     return _join_by_position(table, sheet, request)
 
 
 def _join_by_id(table: Table, sheet: Table, match: Match, request: Request) -> Table:
     columns, keys = _sheet_columns(sheet, match, request.label)
     reduced = list(map(match.spelling.reduce, keys))
+    turns, columns_before = match.ours.column == HEADER and not table.oriented, table.columns
     if match.ours.column != HEADER:
         table = orientation.in_rows(table, request, match.ours.column)
-    elif not table.oriented:
+    elif turns:
         table = orientation.from_columns(table, request, set(np.flatnonzero(match.rows >= 0)))
+    if match.block is not None:  # the samples go by the sheet's IDs, and other blocks have none
+        kept = np.isin(columns_before, table.rows) if turns else slice(None)
+        table = replace(table, ids=match.ours.texts[kept], block=table.block or match.block)
+        table = table.take(rows=match.ours.texts[kept] != "")
     assert table.ids is not None
     ids = list(map(match.spelling.reduce, table.ids))
     _refuse_conflicts(columns, reduced, set(ids), sheet.source)
@@ -41,7 +53,7 @@ def _join_by_id(table: Table, sheet: Table, match: Match, request: Request) -> T
     if len(unused := keys[matching.positions(reduced, ids) < 0]):
         what = counted(len(unused), "sample")
         notes.append(f"{sheet.source} lists {what} with no data: {listing(unused)}.")
-    if match.theirs.name in request.aside:
+    if any(find_name(name, [match.theirs.name]) for name in request.aside):
         columns[match.theirs.name] = keys
     table = table.take(rows=rows >= 0).noting(*notes)
     return _merge(table, {name: texts[rows[rows >= 0]] for name, texts in columns.items()})

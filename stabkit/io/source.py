@@ -1,33 +1,29 @@
 """What is to be read: a file's bytes and lines, and what the user said about it."""
 
-import bz2
-import codecs
-import gzip
 import io
-import lzma
-import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import math
+import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
+
+from charset_normalizer import from_bytes
+from xopen import xopen
 
 from stabkit import options
 from stabkit._base.errors import StabkitError
-from stabkit._base.words import listing
+from stabkit._base.words import find_name, listing
 
 Line = tuple[int, str]
 
-_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ": lzma}
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16's, which it starts with
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, BadZipFile)
+_NARROW = ["utf_8", "cp1252", "latin_1"]  # in order of preference; the last reads any bytes
+_WIDE = ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
+_NOT_ASCII = re.compile(rb"[\x80-\xff]+")
 _CHUNK = 1 << 20
 
 
@@ -45,19 +41,18 @@ class File:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The bytes, decompressed."""
-        try:
-            with ExitStack() as stack:
-                stream: IO[bytes] = stack.enter_context(self.path.open("rb"))
-                magic = stream.read(6)
-                stream.seek(0)
-                for signature, module in _DECOMPRESSORS.items():
-                    if magic.startswith(signature):
-                        stream = stack.enter_context(module.open(stream))
-                if magic.startswith(b"PK\x03\x04"):
-                    stream = stack.enter_context(self._unzip(stream))
-                yield stream
-        except _DAMAGE as error:
-            raise StabkitError(f"{self.name} is damaged or cut short: {error}") from error
+        # xopen would believe a name's extension, so it gets the file without its name.
+        with self.path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as raw:
+            try:
+                is_zip = raw.peek(4).startswith(b"PK\x03\x04")
+                with self._unzip(raw) if is_zip else xopen(raw, "rb", threads=0) as stream:
+                    yield stream
+            except (StabkitError, MemoryError):
+                raise
+            except Exception as error:  # each decompressor and decoder has classes of its own
+                raise StabkitError(
+                    f"{self.name} is damaged or cut short ({error}); copy or download it again"
+                ) from error
 
     @cached_property
     def start(self) -> bytes:
@@ -66,15 +61,26 @@ class File:
 
     @cached_property
     def encoding(self) -> str:
-        for mark, encoding in _BYTE_ORDER_MARKS.items():
-            if self.start.startswith(mark):
-                return encoding
-        even, odd = self.start[0::2], self.start[1::2]
-        if odd.count(0) > len(odd) / 2 > even.count(0):
-            return "utf-16-le"
-        if even.count(0) > len(even) / 2 > odd.count(0):
-            return "utf-16-be"
-        return next(name for name in ("utf-8-sig", "cp1252", "latin-1") if self._decodes(name))
+        if self.start.count(0) > len(self.start) / 4 or self.start[:2] in (
+            BOM_UTF16_LE,
+            BOM_UTF16_BE,
+        ):
+            sample, known = self.start[: len(self.start) // 4 * 4], _WIDE  # whole characters
+        else:  # the one accent that tells may be on the last line
+            sample, known = b" ".join(sorted(self._accents())), _NARROW
+        # No threshold: it is meant for prose, and a table's units and symbols look like noise.
+        matches = from_bytes(sample, cp_isolation=known, threshold=math.inf)
+        fitting = {name: str(match) for match in matches for name in match.could_be_from_charset}
+        ranked = sorted(
+            (name for name in known if name in fitting), key=lambda name: -fitting[name].count("\n")
+        )
+        best = ranked[0] if ranked else "latin_1"  # the wrong byte order loses the line ends
+        return "utf_8_sig" if best == "utf_8" else best
+
+    @cached_property
+    def opening(self) -> str:
+        """The first text, by which a format is known."""
+        return self.start.decode(self.encoding, errors="ignore").replace("\r", "\n")
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -89,22 +95,15 @@ class File:
     def lines(self) -> Iterator[Line]:
         """Each line's number, from 1, and its text without the line end."""
         with self.open() as stream, io.TextIOWrapper(stream, self.encoding) as text:
-            try:
-                for number, line in enumerate(text, 1):
-                    yield number, line.rstrip("\n\x1a").lstrip("\ufeff")
-            except UnicodeError as error:
-                raise StabkitError(f"{self.name} is damaged or cut short: {error}") from error
+            for number, line in enumerate(text, 1):
+                yield number, line.rstrip("\n\x1a").lstrip("\ufeff")
 
-    def _decodes(self, encoding: str) -> bool:
-        decoder = codecs.getincrementaldecoder(encoding)()
+    def _accents(self) -> set[bytes]:
+        found = set()
         with self.open() as stream:
-            try:
-                while chunk := stream.read(_CHUNK):
-                    decoder.decode(chunk)
-                decoder.decode(b"", final=True)
-            except UnicodeDecodeError:
-                return False
-        return True
+            while chunk := stream.read(_CHUNK) + stream.readline():
+                found.update([] if chunk.isascii() else _NOT_ASCII.findall(chunk))
+        return found
 
     def _unzip(self, stream: IO[bytes]) -> IO[bytes]:
         """The one file in an archive. A workbook is an archive too, and stays whole."""
@@ -134,6 +133,14 @@ class Request:
         if name not in options.OPTIONS:
             raise AttributeError(name)
         return self.given.get(name, options.OPTIONS[name].default)
+
+    def matching(self, known: Sequence[str], *lists: str) -> "Request":
+        """The same, with the names in these options spelt as `known` spells them."""
+
+        def spelt(name: str) -> str:
+            return known[found[0]] if (found := find_name(name, known)) else name
+
+        return self.but(**{option: list(map(spelt, getattr(self, option))) for option in lists})
 
     def but(self, **changes: object) -> "Request":
         return Request(**self.given | changes)

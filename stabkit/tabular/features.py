@@ -57,17 +57,19 @@ def extract(
     table: Table, categorical: Collection[str] = (), missing: Collection[str] = ()
 ) -> Features:
     """Turn columns of words into categories, and set aside those of dates and free text."""
-    declared = table.nominal | frozenset(categorical)
+    declared = {**table.declared, **dict.fromkeys(categorical, "category")}
     is_declared = np.array([name in declared for name in table.names], dtype=bool)
     coded, unfit, merged = {}, [], []
     is_dated = np.array([bool(_DATE_NAME.search(name)) for name in table.names], dtype=bool)
     for column in np.flatnonzero(is_declared | is_dated | (table.text_counts() > 0)).tolist():
-        texts = blank_missing(table.texts(column), missing)
-        if not is_declared[column] and _is_numeric(table, column, texts):
+        texts, said = blank_missing(table.texts(column), missing), declared.get(table.names[column])
+        if said is None and _is_numeric(table, column, texts):
             unfit += [column] if is_dated[column] and _are_serial_dates(table, column) else []
             continue
         codes, names, spellings = levels(texts, key=_level_key)
-        if is_declared[column] or _is_categorical(table, column, codes, names):
+        if said is None:
+            _refuse_quantities(table, column, codes, names)
+        if said in ("category", "levels") or (said != "date" and _are_categories(codes, names)):
             coded[table.columns[column]] = (np.where(codes < 0, np.nan, codes), names)
             merged += [(table.names[column], found) for found in spellings]
         else:
@@ -159,14 +161,21 @@ def _are_serial_dates(table: Table, column: int) -> bool:
     return bool(np.fmin.reduce(values) > _SERIAL_DATES[0] and np.nanmax(values) < _SERIAL_DATES[1])
 
 
-def _is_categorical(table: Table, column: int, codes: np.ndarray, names: tuple[str, ...]) -> bool:
+def _are_categories(codes: np.ndarray, names: tuple[str, ...]) -> bool:
     """Whether words are categories, as opposed to IDs, dates or comments."""
     present = int((codes >= 0).sum())
     seldom_repeated = len(names) == present > 2 or _FEW_LEVELS < len(names) >= present / 2
-    if sum(map(is_date, names)) > len(names) / 2:
-        return False
-    if sum(map(is_dressed_number, names)) > len(names) / 2 and (
-        seldom_repeated or len(names) > _FEW_LEVELS or any(map(_DECIMAL.fullmatch, names))
+    return not seldom_repeated and sum(map(is_date, names)) <= len(names) / 2
+
+
+def _refuse_quantities(
+    table: Table, column: int, codes: np.ndarray, names: tuple[str, ...]
+) -> None:
+    """Values such as "12%" are measurements, unless they are a few that repeat."""
+    if sum(is_dressed_number(name) and not is_date(name) for name in names) > len(names) / 2 and (
+        not _are_categories(codes, names)
+        or len(names) > _FEW_LEVELS
+        or any(map(_DECIMAL.fullmatch, names))
     ):
         row = int((codes >= 0).argmax())
         raise StabkitError(
@@ -174,7 +183,6 @@ def _is_categorical(table: Table, column: int, codes: np.ndarray, names: tuple[s
             "numbers; remove units and signs, name the decimal mark with --decimal, "
             "or name the feature in --categorical or --drop"
         )
-    return not seldom_repeated
 
 
 def _without_values(X: matrix.Matrix, missing: Collection[str]) -> matrix.Matrix:
@@ -248,8 +256,9 @@ def id_columns(table: Table, guess: bool = True) -> list[int]:
         found.add(0)
 
     def unlikeliness(column: int) -> tuple[bool, bool, bool, int]:
-        repeats = not is_distinct(table.texts(column))
-        return repeats, is_row_number(table, column), not is_id_name(table.names[column]), column
+        repeats, name = not is_distinct(table.texts(column)), fold(table.names[column])
+        names_samples = is_id_name(name) and name not in ("fid", "#fid")  # PLINK's family
+        return repeats, is_row_number(table, column), not names_samples, column
 
     return sorted(found, key=unlikeliness)
 

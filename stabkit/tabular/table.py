@@ -8,13 +8,17 @@ cell, which numpy slices and transposes with its words in place.
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from os import PathLike
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from stabkit._base import limits, matrix
-from stabkit._base.words import MISSING, MISSING_AMONG_NUMBERS, fold, number, quoted, spell
+from stabkit._base.words import MISSING, MISSING_AMONG_NUMBERS, Level, fold, number, quoted, spell
+
+# What a source can declare a column to be. The values of "levels" are exactly as it spells them.
+Declared = Literal["category", "levels", "text", "date"]
 
 _QUIET_NAN = np.uint64(0x7FF8_0000_0000_0000)
 _INDEX_BITS = np.uint64(0xFFFF_FFFF)
@@ -99,9 +103,11 @@ class Table:
     ids: np.ndarray | None = None
     sheet: Mapping[str, np.ndarray] = field(default_factory=dict)  # text, not features
     symbols: np.ndarray | None = None
-    nominal: frozenset[str] = frozenset()  # columns that the source declares categorical
+    declared: Mapping[str, Declared] = field(default_factory=dict)
     label: str | None = None  # the column that the source declares to be the class
     spent: tuple[str, ...] = ()  # headings that are no longer columns, such as the IDs'
+    block: str | None = None  # which of the source's several sets of values these are
+    described_by: "Table | None" = None  # a sample sheet that came in the same file
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -130,10 +136,10 @@ class Table:
             cells = _sparse_cells(frame)
         else:
             cells = _mixed_cells(frame, numeric, vocabulary, source)
-        declared = [isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes]
-        cells = matrix.as_matrix(cells)
+        categories = names[[isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes]]
+        declared = dict.fromkeys(categories, "category")
         return cls.of(
-            source, names, cells, vocabulary, unit="row", nominal=frozenset(names[declared])
+            source, names, matrix.as_matrix(cells), vocabulary, unit="row", declared=declared
         )
 
     def __len__(self) -> int:
@@ -168,7 +174,7 @@ class Table:
             names=text_array(names),
             ids=self.names,
             sheet={},
-            nominal=frozenset(),
+            declared={},
             transposed=True,
             oriented=True,
         )
@@ -183,12 +189,14 @@ class Table:
         return self.cells[self.rows, self.columns[column]]
 
     def texts(self, column: int) -> np.ndarray:
-        return self.vocabulary.texts(self.column(column))
+        texts = self.vocabulary.texts(self.column(column))
+        if self.declared.get(self.names[column]) == "levels":
+            texts[:] = [text and Level(text) for text in texts]
+        return texts
 
     def plain_texts(self, column: int) -> np.ndarray:
         """A column as text that means the same without this table's way of writing numbers."""
-        cells = self.column(column)
-        texts, values = self.vocabulary.texts(cells), self.vocabulary.resolve(cells)
+        texts, values = self.texts(column), self.vocabulary.resolve(self.column(column))
         for row in np.flatnonzero(~np.isnan(values)):
             if number(texts[row]) != values[row]:
                 texts[row] = spell(values[row])
@@ -232,7 +240,7 @@ class Table:
 
 def as_pandas(X: Any) -> Any:
     """A polars, Arrow or other frame as a pandas one, with its column names. All else is kept."""
-    if isinstance(X, np.ndarray | pd.DataFrame | pd.Series):
+    if isinstance(X, np.ndarray | pd.DataFrame | pd.Series | str | PathLike | None):
         return X
     import narwhals
 

@@ -1,8 +1,11 @@
 """Where published files come from. Downloads go to a server that the test starts."""
 
 import hashlib
+import io
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
+from zipfile import ZipFile, ZipInfo
 
 import pytest
 
@@ -18,10 +21,15 @@ class Publisher(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
         body = CONTENT.upper() if self.path == "/altered" else CONTENT
-        self.send_response(404 if self.path == "/gone" else 200)
+        body = self.server.archive if self.path == "/all.zip" else body
+        is_first = len(self.server.requests) == 1
+        if self.path == "/dropped" and is_first:
+            return
+        status = int(self.path[1:]) if is_first and self.path[1:].isdigit() else 200
+        self.send_response(404 if self.path == "/gone" else status)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write(body[:100] if self.path == "/broken" else body)
+        self.wfile.write(body[:100] if self.path in ("/broken", "/cut" * is_first) else body)
 
     def log_message(self, *arguments):
         pass
@@ -32,6 +40,7 @@ def server(monkeypatch):
     monkeypatch.delenv("STABKIT_OFFLINE")
     monkeypatch.delenv("STABKIT_DATA", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
     with HTTPServer(("127.0.0.1", 0), Publisher) as server:
         server.requests = []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -94,3 +103,18 @@ def test_fetch_gets_what_it_can_and_fails_for_the_rest(server, monkeypatch, caps
     assert "`stabkit fetch alon`" in capsys.readouterr().err
     assert (catalog.available("alon"), catalog.available("khan")) == (False, True)
     assert main(["fetch", "khan", "wdbc"]) == 0
+
+
+@pytest.mark.parametrize("page", ["429", "503", "cut", "dropped"])
+def test_a_passing_failure_is_tried_again(page, server):
+    assert locate(remote(server, page)).read_bytes() == CONTENT
+    assert len(server.requests) == 2
+
+
+def test_a_file_that_is_gone_comes_from_the_second_source(server):
+    with ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr(ZipInfo("SET/file"), CONTENT)
+    server.archive = content.getvalue()
+    moved = remote(server, "gone")._replace(mirrors=(remote(server, "all.zip#SET/file").url,))
+    assert locate(moved).read_bytes() == CONTENT
+    assert server.requests == ["/gone", "/all.zip"]

@@ -36,7 +36,7 @@ def test_unequal_depth_is_noticed_until_the_user_chooses(study):
         assert said in notes_on("transform", data.notes)[0]
 
 
-@pytest.mark.parametrize("kind", ["equal depth", "genotypes", "not whole"])
+@pytest.mark.parametrize("kind", ["equal depth", "genotypes", "not whole", "intensities", "logs"])
 def test_other_data_get_no_depth_warning(kind, notes):
     random = np.random.default_rng(0)
     depth = np.linspace(0.1, 0.9, 20)[:, None]
@@ -44,8 +44,18 @@ def test_other_data_get_no_depth_warning(kind, notes):
         "equal depth": random.poisson(100, (20, 100)),
         "genotypes": random.binomial(2, depth, (20, 100)),
         "not whole": random.gamma(100 * depth, size=(20, 100)),
+        "intensities": random.poisson(1e7 * depth, (20, 100)) * random.binomial(1, 0.9, (20, 100)),
+        "logs": random.normal(25, 2, (20, 100)) * random.binomial(1, depth, (20, 100)),
     }[kind]
     assert "depth" not in notes(read(Dataset(X, [0, 1] * 10)))
+
+
+@pytest.mark.parametrize("share", [0.2, 0.6, 1])
+def test_estimated_counts_are_counts(share):
+    random = np.random.default_rng(0)
+    X = random.poisson(np.linspace(1, 4, 20)[:, None] * random.lognormal(3, 2, 100)).astype(float)
+    X *= np.where(random.random(X.shape) < share, random.uniform(0.9, 1, X.shape), 1)
+    assert "unequal sequencing depth" in depth_remarks(Dataset(X.round(3), [0, 1] * 10))[0]
 
 
 def test_log_cpm_is_the_formula_on_genes_alone(study):

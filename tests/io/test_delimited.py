@@ -85,6 +85,9 @@ def test_compression_is_found_by_content(compress, table, write, assert_twin, re
     content = compress(table.to_csv().encode())
     assert_twin(read(write(content), "status"))
     assert "cut short" in refusal(write(content[:-30]), "status")
+    assert "data.csv is damaged" in refusal(
+        write(content[:60] + bytes(20) + content[80:]), "status"
+    )
 
 
 @pytest.mark.parametrize(
@@ -300,3 +303,18 @@ def test_a_surplus_value_in_every_row_is_not_taken_for_row_names(write, refusal)
     assert "line 2 has 4 cells" in refusal(
         write("g,h,y\n1,5,2,a\n2,5,1,a\n2,1,3,b\n1,3,1,b\n"), "y"
     )
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "latin-1"]
+)
+@pytest.mark.parametrize("rows", [2, 20_000])
+def test_the_only_accent_may_come_last_in_a_file_of_any_size(encoding, rows, write):
+    name = "\x8d±" if encoding == "latin-1" else "é€"
+    text = "g,y\n" + "1.5,b\n" * rows + f"1,{name}\n2,{name}\n"
+    assert read(write(text, encoding=encoding), "y").classes == ("b", name)
+
+
+def test_a_name_that_claims_a_compression_is_not_believed(table, write, assert_twin):
+    assert_twin(read(write(table.to_csv(), "plain.csv.gz"), "status"))
+    assert_twin(read(write(bz2.compress(table.to_csv().encode()), "other.gz"), "status"))

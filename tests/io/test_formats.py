@@ -218,3 +218,47 @@ def test_arrays_are_read_with_their_labels(storage, genes, status, assert_twin):
 
 def test_a_fixed_layout_cannot_be_turned(write, refusal):
     assert "omit --orientation" in refusal(write(ARFF + DENSE), orientation="columns")
+
+
+@pytest.mark.parametrize("key", ["status", "Title", "type"])
+def test_a_geo_characteristic_wins_over_a_standard_field(key, genes, status, write, assert_twin):
+    text = series_matrix(genes, status).replace("disease state", key)
+    text = field("!Sample_status", ["Public", "Later"] * 6) + field("!Sample_type", "R" * 12) + text
+    assert_twin(read(write(text), key))
+
+
+def test_gct_has_no_quoting(genes, status, write, assert_twin):
+    text = gct(genes).replace("TP53\t0", 'TP53\t"open').replace("EGFR\t2", 'EGFR\t5 inch"')
+    assert_twin(read(write(text), labels=status))
+    assert_twin(read(write(gct(genes).replace("MYC\t1", '"MYC"\t"a\tb"')), labels=status))
+
+
+DECLARED = """@attribute x real
+@attribute g {NA,Y,y}
+@attribute seen date yyyyMMdd
+@attribute tube string
+@attribute class {A,a,NA}
+@data
+""" + "".join(
+    f"{n % 4},{g},2001010{n % 2 + 1},{n * 7 % 9},{label}\n"
+    for n, (g, label) in enumerate(
+        zip(["NA", "Y", "y", "?"] * 2, [*"AAaaa", "NA", "NA", "?"], strict=True)
+    )
+)
+
+
+def test_arff_declarations_win_over_guesses(write):
+    data = read(write(DECLARED))
+    assert data.class_counts == {"A": 2, "a": 3, "NA": 2}
+    assert (data.feature_names, data.categories) == (("x", "g"), {1: ("NA", "Y", "y")})
+    assert np.isnan(data.X[:, 1]).sum() == 1
+    assert data.take(rows=slice(7)).class_counts == data.class_counts
+    assert read(write(DECLARED), classes="a,NA").class_counts == {"a": 3, "NA": 2}
+    assert read(data, classes="A,NA").class_counts == {"A": 2, "NA": 2}
+
+
+def test_svmlight_indices_that_no_line_uses_cost_nothing(write, notes):
+    data = read(write("1 1:1 40000000:1\n0 2:1\n1 1:2\n0 2:3\n"))
+    assert data.feature_names == ("1", "2", "40000000")
+    assert data.X.toarray().tolist() == [[1, 0, 1], [0, 1, 0], [2, 0, 0], [0, 3, 0]]
+    assert "39,999,997 constant features" in notes(data)

@@ -167,7 +167,7 @@ def test_numeric_ids_with_no_heading_may_be_a_part_of_the_sheets(genes, status, 
 
 
 def test_a_header_of_other_ids_is_never_matched_by_position(genes, sheet, write, refusal):
-    path = write(genes.add_prefix("other ", axis=0).T.to_csv(index=False))
+    path = write(genes.add_prefix("other", axis=0).T.to_csv(index=False))
     assert "are not those of" in refusal(path, "status", labels=sheet)
 
 
