@@ -22,9 +22,9 @@ _LARGEST_TYPICAL_COUNT = 100_000  # 20,000 such genes would take billions of rea
 _FEW_READS = 10  # some gene of a library has fewer, whereas an instrument has a floor
 _WHOLE_SHARE = 0.25  # values with one decimal are whole a tenth of the time
 _INTENSITY = re.compile(
-    r"intensit|lfq|ibaq|peak.(area|height)|abundances?:|pg\.quantity|avg.signal"
+    r"intensit|lfq|ibaq|peak.(area|height)|pg.quantity|avg.signal|\.(raw|d|mzx?ml|wiff)$"
 )
-_PROTEOMICS = re.compile(r"protein[ ._]?(groups?|ids)|\.(raw|d|mzx?ml|wiff)$")
+_PROTEINS = re.compile(r"protein[ ._]?(groups?|ids)")
 _TALLY = re.compile(r"count|peptides|psm")
 _UNEQUAL = 1.5  # deepest over shallowest
 
@@ -41,11 +41,12 @@ def without_summaries(data: Dataset) -> Dataset:
 
 def on_intensities(table: Table, request: Request) -> list[str]:
     """A note that settles the scale, if the headings say that an instrument measured the values."""
-    headings = [] if table.ids is None else [fold(name) for name in (*table.ids, *table.spent)]
     block = fold(table.block or "")
-    if request.counts or _TALLY.search(block) or not table.transposed:
+    if request.counts or _TALLY.search(block) or not table.transposed or table.ids is None:
         return []
-    if not any(_INTENSITY.search(text) or _PROTEOMICS.search(text) for text in (block, *headings)):
+    of_runs = all(_INTENSITY.search(fold(name)) for name in table.ids)
+    of_proteins = any(_PROTEINS.search(fold(name)) for name in table.spent)
+    if not (of_runs or of_proteins or _INTENSITY.search(block)):
         return []
     note = "The values are intensities, used as given: a 0 (not detected) stays the lowest value."
     return [Note(note, "transform")]
