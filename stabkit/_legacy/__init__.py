@@ -44,6 +44,20 @@ MOVED = {
     "stabkit.report.page": "stabkit._legacy.page",
     #
     # Johnson's comparison
+    "stabkit.challenge.claims": "stabkit._legacy.johnson",
+    "stabkit.challenge.stability": "stabkit._legacy.johnson",
+    "stabkit.challenge.study": "stabkit._legacy.johnson",
+    "stabkit.challenge.tuning": "stabkit._legacy.johnson",
+    "stabkit.challenge.wording": "stabkit.challenge.findings",
+    "stabkit.challenge.models.bagged_nets": "stabkit.challenge.networks",
+    "stabkit.challenge.models.bayesian": "stabkit.challenge.networks",
+    "stabkit.challenge.models.boosted_nets": "stabkit.challenge.models",
+    "stabkit.challenge.models.lasso": "stabkit.challenge.models",
+    "stabkit.challenge.models.trees": "stabkit.challenge.models",
+    "stabkit.plots.challenge": "stabkit.challenge.figures",
+    "stabkit.plots.challenge_tables": "stabkit.challenge.tables",
+    "stabkit.plots.challenge_tuning": "stabkit.challenge.figures",
+    "stabkit.widgets.challenge": "stabkit._legacy.johnson",
     #
     # The verdict
     "stabkit.advice.outlook": "stabkit.advice.forecast",

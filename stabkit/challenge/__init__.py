@@ -2,11 +2,17 @@
 
 from stabkit.challenge.bench import Bench
 from stabkit.challenge.evaluation import cross_validate, optimism, validate
-from stabkit.challenge.models.bagged_nets import BaggedNetsClassifier
-from stabkit.challenge.models.bayesian import BayesianLogisticClassifier, BayesianNetClassifier
-from stabkit.challenge.models.boosted_nets import BoostedNetsClassifier
-from stabkit.challenge.models.lasso import L1LogisticClassifier
-from stabkit.challenge.models.trees import BalancedForestClassifier, BoostedTreesClassifier
+from stabkit.challenge.models import (
+    BalancedForestClassifier,
+    BoostedNetsClassifier,
+    BoostedTreesClassifier,
+    L1LogisticClassifier,
+)
+from stabkit.challenge.networks import (
+    BaggedNetsClassifier,
+    BayesianLogisticClassifier,
+    BayesianNetClassifier,
+)
 from stabkit.challenge.presets import Preset
 from stabkit.challenge.selectors import ARDSelector, ForestSelector, ScreenSelector
 

@@ -1,67 +1,75 @@
-"""One data set under test. Every table and figure asks it for selections and fits."""
+"""One data set under test: its splits, its feature sets, and the fits that they lead to."""
 
-import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
-from tqdm import tqdm
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from stabkit import options
-from stabkit._base import limits
+from stabkit._base import limits, matrix
 from stabkit._base.errors import StabkitError
-from stabkit._base.words import listing
-from stabkit.challenge import folds, paper
-from stabkit.challenge.folds import Fold
-from stabkit.challenge.inputs import with_indicators
-from stabkit.challenge.models.bagged_nets import BaggedNetsClassifier
-from stabkit.challenge.models.base import TwoClassModel
-from stabkit.challenge.models.bayesian import BayesianNetClassifier
-from stabkit.challenge.models.trees import BalancedForestClassifier
+from stabkit._base.words import counted, listing
+from stabkit.challenge import paper, published, scoring
+from stabkit.challenge.fitting import Task
 from stabkit.challenge.presets import FEATURES, SMALL_FEATURES, Preset, usual_sizes
-from stabkit.challenge.selectors import ForestSelector, ScreenSelector, top_columns
-from stabkit.challenge.store import Arrays, Store
+from stabkit.challenge.published import Arrays
+from stabkit.challenge.selectors import ForestSelector, ScreenSelector, ranked_columns
 from stabkit.dataset import Dataset
-from stabkit.forest import KERNEL_VERSION
+from stabkit.engine import Engine
+from stabkit.estimators import seeded
+from stabkit.protocol import Protocol
+from stabkit.resampling import Design, Split
 
 _BYTES_A_CELL = 32  # the selected columns, and the copies made in scaling them
+_HOLDOUT_FOLDS = 3  # a third of the rows, as Dorothea's validation set is
 
 
 class Trial(NamedTuple):
-    """A model on a feature set. A `leaky` one lets the selection see the test rows."""
+    """A model, by name or as an estimator, on a feature set; None stands for all features.
 
-    model: str
-    features: str
-    fold: Fold
+    A `leaky` trial lets the selection see the test rows.
+    """
+
+    model: str | BaseEstimator
+    features: str | None
+    fold: Split
     leaky: bool = False
-    settings: Mapping[str, Any] = {}  # in place of the preset's
+    settings: Mapping[str, object] = {}  # in place of the model's own
 
 
 class Selection(NamedTuple):
     columns: np.ndarray
-    scores: np.ndarray  # of all features
+    scores: np.ndarray  # of all features; 0 beyond the size of SEL
     seconds: float
 
 
-@dataclass(frozen=True)
-class Fit:
+class Predictions(NamedTuple):
     """What a trial leaves behind. A decision above 0 is for the second class."""
 
     decisions: np.ndarray  # (test rows,)
     sizes: np.ndarray
-    staged: np.ndarray  # (sizes, test rows)
-    seconds: float  # of this process's CPU time, with any compiling that JAX did
+    staged: np.ndarray  # (sizes, test rows) whether the second class is predicted
+    seconds: float  # of CPU time, with any compiling that JAX did
     details: Arrays
 
 
 class Bench:
     """A two-class data set, its validation rows and its settings.
 
-    `sizes` are those of SEL and RED. `group` names a column of the sheet, such as the patient,
-    whose rows stay on one side of every split. `jobs` processes fit models at once.
+    Args:
+        data: The samples. A column `part` of "train" and "valid" in their sheet gives the
+            validation rows, which are otherwise a stratified third.
+        effort: "quick", "standard" or "full".
+        sizes: How many features SEL and RED keep.
+        group: A column of the sheet, or a value for each sample, such as the patient. A group's
+            rows stay on one side of every split.
+        seed: The source of all randomness.
+        jobs: The processes that fit models, or -1 for one a core.
+        cache: Whether to reuse finished fits, the published ones among them.
+        scheduler: The address of a Dask cluster to fit on.
     """
 
     def __init__(
@@ -69,132 +77,205 @@ class Bench:
         data: Dataset,
         *,
         effort: str = "standard",
-        sizes: Any = None,
-        group: str | None = None,
+        sizes: str | Sequence[int] | None = None,
+        group: str | Sequence[object] | pd.Series | None = None,
         seed: int = 0,
         jobs: int | None = None,
         cache: bool = True,
+        scheduler: str | None = None,
     ) -> None:
+        self.seed = options.whole_number("seed", seed, least=0, most=2**32 - 1)
+        self.protocol = Protocol.of(data, self.seed, group=group)
         if len(data.classes) != 2:
             raise StabkitError(
                 f"the challenge compares two classes, and {data.name} has {len(data.classes)} "
                 f"({listing(data.classes)}); choose two with --classes"
             )
-        self.source, self.name, self.group = data, data.name, group or None
-        self.data = with_indicators(data.set_aside(self.group)).without_constants()
+        self.source, self.name, self.group = data, data.name, self.protocol.group
+        self.data, self.design = _with_indicators(self.protocol.data), self.protocol.design
         known = data.name in paper.SIZES and "part" in data.sheet
         self.preset = Preset(data.name if known else None, effort)
         self.sizes = self._checked_sizes(sizes)
         limits.require_memory(
             _BYTES_A_CELL * data.n_samples * self.sizes[0], "a dense copy of SEL", "lower --sizes"
         )
-        self.seed = options.whole_number("seed", seed, least=0, most=2**32 - 1)
-        self.jobs = options.whole_number("jobs", 1 if jobs is None else jobs)
-        self.store = Store(options.flag("cache", cache))
-        self.holdout = folds.holdout(self.data, self.group, self.seed)
+        self.jobs, self.cache = 1 if jobs is None else jobs, options.flag("cache", cache)
+        Engine(self.jobs)  # refuses a bad number of jobs before any work
+        self._given_group, self._scheduler = group, scheduler
+        self.finished: dict[str, Arrays] = {}  # by key: every result that has been asked for
+        self.has_parts = set(data.sheet.get("part", ())) == {"train", "valid"}
+        self.holdout = self._own_parts() if self.has_parts else self.folds(_HOLDOUT_FOLDS)[0]
 
     def like(self, data: Dataset) -> "Bench":
-        """A bench with the same settings for other data."""
-        return Bench(
+        """A bench with the same settings for other `data`."""
+        bench = Bench(
             data,
             effort=self.preset.effort,
             sizes=self.sizes,
-            group=self.group,
+            group=self._given_group,
             seed=self.seed,
             jobs=self.jobs,
-            cache=self.store.disk is not None,
+            cache=self.cache,
+            scheduler=self._scheduler,
         )
+        bench.finished = self.finished
+        return bench
 
     def size(self, features: str) -> int:
-        """How many features a set holds."""
+        """How many features the set `features` holds."""
         return self.sizes[options.choice("feature set", features, FEATURES) in SMALL_FEATURES]
-
-    def folds(self, count: int) -> list[Fold]:
-        """Folds of all labelled rows."""
-        return folds.cross_folds(self.data, self.holdout.rows, count, self.group, self.seed)
-
-    def training_folds(self, count: int, repeats: int) -> list[Fold]:
-        """Folds of the rows that validation trains on, dealt afresh `repeats` times."""
-        rows, seeds = self.holdout.train, [(self.seed + r) % 2**32 for r in range(repeats)]
-        return [f for s in seeds for f in folds.cross_folds(self.data, rows, count, self.group, s)]
 
     def positive(self, rows: np.ndarray) -> np.ndarray:
         """Whether each of `rows` is of the second class."""
         return self.data.codes[rows] == 1
 
-    def select(self, features: str, fold: Fold) -> Selection:
-        """A feature set, as its scikit-learn selector would choose it from the training rows."""
+    def validation(self, seeds: int = 1) -> list[Split]:
+        """The training and validation rows, once for each of `seeds` seeds."""
+        count = options.whole_number("seeds", seeds)
+        return [self.holdout._replace(seed=(self.seed + k) % 2**32) for k in range(count)]
+
+    def folds(self, count: int) -> list[Split]:
+        """`count` folds of all labelled rows."""
+        return self.protocol.folds(count)
+
+    def training_folds(self, count: int, repeats: int = 1) -> list[Split]:
+        """`count` folds of the rows that validation trains on, dealt afresh `repeats` times."""
+        rows = self.holdout.train
+        return [fold for r in range(repeats) for fold in self.protocol.folds(count, rows, r)]
+
+    def subsamples(self, count: int) -> list[Split]:
+        """`count` splits that train on 90% of the training rows, and test the validation rows."""
+        rows, test, codes, _ = self.holdout
+        inner = Design(codes[rows], self.seed, pd.factorize(self.design.units[rows])[0], None, True)
+        splits = inner.holdouts(options.whole_number("splits", count, least=2))
+        return [Split(rows[split.train], test, codes, split.seed) for split in splits]
+
+    def select(self, features: str, fold: Split) -> Selection:
+        """The set `features`, as its selector would choose it from the training rows of `fold`."""
+        return self.select_all(features, [fold])[0]
+
+    def select_all(self, features: str, folds: Sequence[Split]) -> list[Selection]:
+        """`select` for each of `folds`."""
+        size = self.size(features)
         if features == "red":  # from the fit that the Bayesian network on SEL needs anyway
-            screened = self.select("sel", fold)
-            network = self.fit(Trial("bayes-net", "sel", fold))
-            scores, seconds = np.zeros(self.data.n_features), screened.seconds + network.seconds
-            scores[screened.columns] = network.details["relevance"]
-        else:
-            scores, seconds = self._scores(features, fold.train)
-        return Selection(top_columns(scores, self.size(features), self.seed), scores, seconds)
-
-    def fit(self, trial: Trial) -> Fit:
-        """Select, fit and predict, unless that has been done before."""
-        fold = trial.fold
-        seen = Fold(fold.rows, fold.rows) if trial.leaky else fold
-        columns = self.select(trial.features, seen).columns
-        model = self.preset.model(trial.model, trial.features, self.seed)
-        model.set_params(**trial.settings)
-        kernel = KERNEL_VERSION if trial.model == "forest" else None
-        diagnose = np.array_equal(fold.test, self.holdout.test)
-
-        def compute() -> Arrays:
-            X = self.data.X[:, columns]
-            seconds = _timed_fit(model, X[fold.train], self.positive(fold.train))
-            return _outcome(model, X[fold.test], diagnose) | {"seconds": np.array(seconds)}
-
-        key = (self.data.fingerprint, *fold, columns, _settings(model), kernel, diagnose)
-        details = dict(self.store.remember(key, compute))
-        decisions, sizes, staged = (details.pop(name) for name in ("decisions", "sizes", "staged"))
-        return Fit(decisions, sizes, staged, float(details.pop("seconds")), details)
-
-    def fit_all(self, trials: Sequence[Trial]) -> list[Fit]:
-        """The fit of each trial, with a progress bar on a terminal."""
-        progress = tqdm(desc=self.name, total=len(trials), unit="fit", disable=None, leave=False)
-        with progress:
-            if self.jobs > 1:
-                self._fit_in_workers(trials, progress)
-            else:
-                for trial in trials:
-                    self.fit(trial)
-                    progress.update()
-        return [self.fit(trial) for trial in trials]  # each is in memory now
-
-    def _fit_in_workers(self, trials: Sequence[Trial], progress: tqdm) -> None:
-        """Trials that share a selection go to one worker, so that it is made once."""
-        batches: dict[Any, list[Trial]] = {}
-        for trial in trials:
-            rows = None if trial.leaky else trial.fold.test.tobytes()
-            batches.setdefault((rows, trial.features.startswith("forest")), []).append(trial)
-        workers = Parallel(min(self.jobs, len(batches)), return_as="generator")
-        learnt = workers(delayed(_fit_batch)(self, batch) for batch in batches.values())
-        memory: dict[str, Arrays] = {}
-        for batch, results in zip(batches.values(), learnt, strict=True):
-            memory |= results
-            progress.update(len(batch))
-        self.store.memory |= memory
-
-    def _scores(self, features: str, rows: np.ndarray) -> tuple[np.ndarray, float]:
-        selector, kernel = ScreenSelector(), None
+            networks = self.fit_all([Trial("bayes-net", "sel", fold) for fold in folds])
+            selections = []
+            for fold, sel, net in zip(folds, self.select_all("sel", folds), networks, strict=True):
+                scores = self._spread(sel.columns, net.details["relevance"])
+                columns = np.sort(ranked_columns(scores, fold.seed)[:size])
+                selections.append(Selection(columns, scores, sel.seconds + net.seconds))
+            return selections
+        selector = ScreenSelector(self.sizes[0])
         if features != "sel":
-            trees = self.preset.most.selection_trees
-            selector = ForestSelector(n_estimators=trees, random_state=self.seed)
-            kernel = KERNEL_VERSION
+            selector = ForestSelector(self.sizes[0], n_estimators=self.preset.most.selection_trees)
+        tasks = [
+            Task(self.data.fingerprint, seeded(selector, f.seed), f._replace(test=f.test[:0]))
+            for f in folds
+        ]
+        return [
+            Selection(
+                np.sort(found["ranking"][:size]),
+                self._spread(found["ranking"], found["scores"]),
+                found["seconds"].item(),
+            )
+            for found in self._results(tasks)
+        ]
 
-        def compute() -> Arrays:
-            seconds = _timed_fit(selector, self.data.X[rows], self.positive(rows))
-            return {"scores": selector.scores_, "seconds": np.array(seconds)}
+    def fit(self, trial: Trial) -> Predictions:
+        """Select, fit and predict as `trial` says, unless that has been done before."""
+        return self.fit_all([trial])[0]
 
-        key = (self.data.fingerprint, rows, _settings(selector), kernel)
-        found = self.store.remember(key, compute)
-        return found["scores"], float(found["seconds"])
+    def fit_all(self, trials: Sequence[Trial]) -> list[Predictions]:
+        """`fit` for each of `trials`."""
+        columns: dict[int, np.ndarray] = {}
+        for features in dict.fromkeys(trial.features for trial in trials if trial.features):
+            seen = {i: _seen(trial) for i, trial in enumerate(trials) if trial.features == features}
+            selections = self.select_all(features, list(seen.values()))
+            columns |= {i: chosen.columns for i, chosen in zip(seen, selections, strict=True)}
+        fits = []
+        for found in self._results([self._task(t, columns.get(i)) for i, t in enumerate(trials)]):
+            details = dict(found)
+            decisions, sizes, staged, seconds = map(details.pop, Predictions._fields[:4])
+            staged = staged.reshape(len(sizes), -1)
+            fits.append(Predictions(decisions, sizes, staged, seconds.item(), details))
+        return fits
 
-    def _checked_sizes(self, sizes: Any) -> tuple[int, int]:
+    def evaluate(
+        self,
+        models: Mapping[str, BaseEstimator] | Iterable[str],
+        features: str | None,
+        splits: Sequence[Split],
+        leaky: bool = False,
+    ) -> pd.DataFrame:
+        """A row for each model and split, with its scores, predictions and diagnostics.
+
+        Args:
+            models: scikit-learn classifiers by name, or the names of the preset's. Each gets the
+                seed of the split as its `random_state`.
+            features: A feature set, chosen from each split's training rows; or None for all
+                features.
+            splits: From `validation`, `folds`, `training_folds` or `subsamples`.
+            leaky: Whether the features are chosen from the test rows too.
+        """
+        named = models if isinstance(models, Mapping) else {name: name for name in models}
+        cases = [(name, k, split) for name in named for k, split in enumerate(splits)]
+        fits = self.fit_all([Trial(named[name], features, s, leaky) for name, _, s in cases])
+        rows = []
+        for (name, number, split), fit in zip(cases, fits, strict=True):
+            positive = split.codes[split.test] == 1
+            rows.append(
+                {"dataset": self.name, "features": features or "all", "model": name}
+                | {"split": number, "seed": split.seed, "seconds": fit.seconds}
+                | scoring.scores(positive, fit.decisions)
+                | {name: value.item() for name, value in fit.details.items() if name != "relevance"}
+                | {"rows": split.test, "positive": positive, "decisions": fit.decisions}
+                | {"sizes": fit.sizes, "staged": fit.staged}
+            )
+        return pd.DataFrame(rows)
+
+    def _task(self, trial: Trial, columns: np.ndarray | None) -> Task:
+        fold, model = trial.fold, trial.model
+        validated = all(map(np.array_equal, fold[:2], self.holdout[:2]))
+        if isinstance(model, str):
+            model = self.preset.model(model, trial.features or "sel", brief=not validated)
+        model = seeded(model, fold.seed).set_params(**trial.settings)
+        return Task(self.data.fingerprint, model, fold, columns, validated)
+
+    def _results(self, tasks: Sequence[Task]) -> list[Arrays]:
+        """What each task returns: as already known, as published, or from the engine."""
+        shipped = published.results() if self.cache and self.preset.dataset else {}
+        self.finished.update({t.key: shipped[t.key] for t in tasks if t.key and t.key in shipped})
+        names = [task.key or str(number) for number, task in enumerate(tasks)]
+        found = {name: self.finished[name] for name in names if name in self.finished}
+        if new := {n: task for n, task in zip(names, tasks, strict=True) if n not in found}:
+            with Engine(self.jobs, self.cache, self._scheduler, processes=True) as engine:
+                returned = engine.map(self.data, list(new.values()), self.name)
+            for name, (titles, *arrays) in zip(new, returned, strict=True):
+                found[name] = dict(zip(titles.tolist(), arrays, strict=True))
+            self.finished.update({name: found[name] for name, task in new.items() if task.key})
+        return [found[name] for name in names]
+
+    def _spread(self, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return np.bincount(columns, values, self.data.n_features)
+
+    def _own_parts(self) -> Split:
+        """The sheet's parts. A group that is in both is only scored."""
+        valid, units = (self.data.sheet["part"] == "valid").to_numpy(), self.design.units
+        scored = np.isin(units, units[valid])
+        if dropped := int((scored & ~valid).sum()):
+            self.data = self.data.with_notes(
+                f"Validation leaves out {counted(dropped, 'training row')} whose group, or "
+                "identical copy, is among the validation rows."
+            )
+        split = Split(np.flatnonzero(~scored), np.flatnonzero(valid), self.data.codes, self.seed)
+        if any(len(set(self.data.codes[rows])) < 2 for rows in split[:2]):
+            raise StabkitError(
+                f"{self.name}: both parts, train and valid, must hold both classes"
+                + (", in groups of their own" if dropped else "")
+            )
+        return split
+
+    def _checked_sizes(self, sizes: str | Sequence[int] | None) -> tuple[int, int]:
         most = self.data.n_features
         if not (given := options.items(sizes)):
             sel, red = paper.SIZES.get(self.preset.dataset or "", usual_sizes(most))
@@ -205,41 +286,24 @@ class Bench:
         return sel, options.whole_number("the size of RED", given[1], most=sel)
 
 
-def _stages(size: int) -> np.ndarray:
-    """The sizes at which a fit's decisions are kept: all to 100, then round ones, then its own."""
-    round_ones = np.outer(10 ** np.arange(1, 6), [15, 20, 30, 50, 70, 100]).ravel()
-    sizes = np.concatenate([np.arange(1, 101), round_ones])
-    return np.append(sizes[sizes < size], size)
+def _seen(trial: Trial) -> Split:
+    """The split whose training rows the trial's selection sees."""
+    rows = np.union1d(trial.fold.train, trial.fold.test)
+    return trial.fold._replace(train=rows, test=rows) if trial.leaky else trial.fold
 
 
-def _fit_batch(bench: Bench, trials: list[Trial]) -> dict[str, Arrays]:
-    for trial in trials:
-        bench.fit(trial)
-    return bench.store.memory
-
-
-def _settings(estimator: Any) -> tuple[str, list[tuple[str, Any]]]:
-    return type(estimator).__name__, sorted(estimator.get_params().items())
-
-
-def _timed_fit(estimator: Any, X: Any, positive: np.ndarray) -> float:
-    if isinstance(estimator, BalancedForestClassifier):
-        BalancedForestClassifier(1).fit(X, positive)  # compiles the kernel, once per installation
-    with threadpool_limits(1):  # so that sums add up in one order on any number of cores
-        start = time.process_time()
-        estimator.fit(X, positive)
-        return time.process_time() - start
-
-
-def _outcome(model: TwoClassModel, X: Any, diagnose: bool) -> Arrays:
-    sizes = _stages(model.size_)
-    found: dict[str, Any] = {
-        "decisions": model.decision_function(X),
-        "sizes": sizes,
-        "staged": model.staged_decisions(X, sizes.tolist()).astype(np.float32),
-    }
-    if isinstance(model, BayesianNetClassifier):
-        found |= {"relevance": model.relevance_} | (model.diagnostics(X) if diagnose else {})
-    if isinstance(model, BaggedNetsClassifier):
-        found |= {"epochs": model.epochs_, "epochs_run": max(model.oob_curve_)}
-    return {name: np.asarray(value) for name, value in found.items()}
+def _with_indicators(data: Dataset) -> Dataset:
+    """One 0/1 feature for each level of a categorical one, whose codes mean nothing as numbers."""
+    if not data.categories:
+        return data
+    numeric = np.flatnonzero(~data.categorical).tolist()
+    blocks, names = [data.X[:, numeric]], [data.feature_names[column] for column in numeric]
+    for column, levels in data.categories.items():
+        blocks.append(matrix.dense(data.X[:, [column]]) == np.arange(len(levels)))
+        names += [f"{data.feature_names[column]}={level}" for level in levels]
+    X = sparse.hstack(blocks) if sparse.issparse(data.X) else np.hstack(blocks)
+    kept = {"name": data.name, "sample_ids": data.sample_ids, "sheet": data.sheet}
+    note = "Each level of a categorical feature became a 0/1 feature."
+    return Dataset(
+        X, data.y, feature_names=names, notes=(*data.notes, note), **kept
+    ).without_constants()

@@ -1,48 +1,69 @@
-"""Errors on the validation rows and by cross-validation."""
+"""The tables of the `challenge` command: errors on the validation rows and by cross-validation."""
 
 from collections.abc import Iterable, Sequence
 from itertools import product
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from stabkit import catalog, options
 from stabkit.challenge import scoring
-from stabkit.challenge.bench import Bench, Trial
-from stabkit.challenge.folds import Fold, has_parts
+from stabkit.challenge.bench import Bench
 
-KEYS = ["dataset", "features", "model"]
 VALIDATION_ROWS = "the validation rows"
+CHEAP = ("forest", "boosted-trees", "l1-logistic")  # each takes about a second to fit
 Pairs = Iterable[tuple[str, str]]  # each a feature set and a model
 
 
+def sources(dataset: object) -> list[object]:
+    """The catalog names that `dataset` lists, or else `dataset` itself, such as one file."""
+    names = options.items(dataset) if isinstance(dataset, str | list | tuple) else []
+    return names if names and set(names) <= set(catalog.NAMES) else [dataset]
+
+
+def among(benches: Sequence[Bench], *names: str) -> list[Bench]:
+    """The `benches` with these `names`, or failing those the first."""
+    return [bench for bench in benches if bench.name in names] or [benches[0]]
+
+
+def affordable(bench: Bench, pairs: Pairs) -> list[tuple[str, str]]:
+    """Those `pairs` that are cross-validated on `bench`: all, but on the paper's larger sets.
+
+    There they are the cheap models on SEL and on the forest's choice, and on Madelon, where
+    neither a line nor trees can compete, the network too.
+    """
+    pairs = list(pairs)
+    if bench.preset.dataset in ("arcene", None):
+        return pairs
+    planned = [*product(("sel", "forest"), CHEAP), ("forest", "bayes-logistic")]
+    planned += [("forest-small", "bayes-net")] if bench.name == "madelon" else []
+    return [pair for pair in pairs if pair in planned] or pairs
+
+
 def validate(bench: Bench, features: Sequence[str], models: Sequence[str]) -> pd.DataFrame:
-    """BER in percent and AUC on the validation rows, for every feature set and model.
+    """BER in percent and AUC on the validation rows of `bench`, for all `features` and `models`.
 
     A Bayesian model's row also has its chains' diagnostics, and a bagged one's its epochs.
     """
-    trials = [Trial(model, name, bench.holdout) for name, model in product(features, models)]
-    rows = [
-        {"dataset": bench.name, "features": trial.features, "model": trial.model}
-        | scoring.scores(bench.positive(trial.fold.test), fit.decisions)
-        | {
-            "seconds": fit.seconds,
-            "selection_seconds": bench.select(trial.features, trial.fold).seconds,
-            "n_features": bench.size(trial.features),
-            "members": int(fit.sizes[-1]),
-            "scored_on": _scored_on(bench),
-        }
-        | {name: value.item() for name, value in fit.details.items() if value.ndim == 0}
-        for trial, fit in zip(trials, bench.fit_all(trials), strict=True)
+    tables = [
+        bench.evaluate(models, name, bench.validation()).assign(
+            selection_seconds=bench.select(name, bench.holdout).seconds,
+            n_features=bench.size(name),
+            scored_on=scored_on(bench),
+        )
+        for name in features
     ]
-    table = pd.DataFrame(rows)
-    first = [*KEYS, "ber", "auc", "seconds"]
+    table = pd.concat(tables, ignore_index=True)
+    table = table.drop(
+        columns=["split", "seed", "rows", "positive", "decisions", "sizes", "staged"]
+    )
+    first = [*scoring.KEYS, "ber", "auc", "seconds", *table.filter(regex="_(low|high)$")]
+    first += ["selection_seconds", "n_features", "members", "scored_on"]
     return table[[*first, *table.columns.difference(first, sort=False)]]
 
 
-def _scored_on(bench: Bench) -> str:
-    """Which rows `validate` scores, in words."""
-    if has_parts(bench.data):
+def scored_on(bench: Bench) -> str:
+    """Which rows of `bench` are its validation rows, in words."""
+    if bench.has_parts:
         return VALIDATION_ROWS
     if bench.preset.dataset:
         return "a third of the validation rows (the training rows are missing)"
@@ -52,60 +73,21 @@ def _scored_on(bench: Bench) -> str:
 def cross_validate(
     bench: Bench, pairs: Pairs, folds: int = 5, *, leaky: bool = False
 ) -> pd.DataFrame:
-    """BER and AUC of the out-of-fold decisions, for each pair of a feature set and a model.
+    """BER and AUC over `folds` folds of `bench`, for `pairs` of a feature set and a model.
 
     Features are selected afresh inside each fold, or with `leaky` once on all rows, as in the
     paper.
     """
-    return _pooled(bench, list(pairs), bench.folds(folds), leaky)
-
-
-def training_errors(bench: Bench, pairs: Pairs, folds: int, repeats: int) -> pd.DataFrame:
-    """Repeated cross-validation without the validation rows, so its best pair can be validated."""
-    table = _pooled(bench, list(pairs), bench.training_folds(folds, repeats), leaky=False)
-    # The intervals are left out: they would count a row once for every repeat.
-    return table[KEYS].assign(folds=folds, repeats=repeats, ber=table["ber"], auc=table["auc"])
-
-
-def _pooled(
-    bench: Bench, pairs: list[tuple[str, str]], split: list[Fold], leaky: bool
-) -> pd.DataFrame:
-    trials = [Trial(model, features, fold, leaky) for features, model in pairs for fold in split]
-    fits = iter(bench.fit_all(trials))
-    positive = bench.positive(np.concatenate([fold.test for fold in split]))
-    rows = [
-        {"dataset": bench.name, "features": features, "model": model, "folds": len(split)}
-        | scoring.scores(positive, np.concatenate([next(fits).decisions for _ in split]))
-        for features, model in pairs
-    ]
-    return pd.DataFrame(rows)
+    splits = bench.folds(folds)
+    fits = [bench.evaluate([model], features, splits, leaky) for features, model in pairs]
+    return pd.concat(map(scoring.pooled, fits), ignore_index=True)
 
 
 def optimism(bench: Bench, pairs: Pairs, folds: int = 5) -> pd.DataFrame:
-    """Honest and leaky cross-validation on the same folds, and the gap in BER between them."""
+    """`cross_validate(bench, pairs, folds)` honest and leaky, and the gap in BER between them."""
     pairs = list(pairs)
     honest = cross_validate(bench, pairs, folds)
     leaky = cross_validate(bench, pairs, folds, leaky=True)
     return honest.assign(
         leaky_ber=leaky["ber"], leaky_auc=leaky["auc"], optimism=honest["ber"] - leaky["ber"]
     )
-
-
-def staged_errors(
-    bench: Bench, features: str, model: str, folds: int = 5, **settings: Any
-) -> pd.DataFrame:
-    """Each honest fold's BER as the model grows: dataset, features, fold, size and ber."""
-    trials = [Trial(model, features, fold, settings=settings) for fold in bench.folds(folds)]
-    curves = [
-        pd.DataFrame(
-            {
-                "dataset": bench.name,
-                "features": features,
-                "fold": number,
-                "size": fit.sizes,
-                "ber": scoring.balanced_error(bench.positive(trial.fold.test), fit.staged),
-            }
-        )
-        for number, (trial, fit) in enumerate(zip(trials, bench.fit_all(trials), strict=True), 1)
-    ]
-    return pd.concat(curves, ignore_index=True)

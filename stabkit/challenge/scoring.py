@@ -1,16 +1,68 @@
-"""Balanced error and AUC, with 95% intervals for the luck of which rows were scored."""
+"""Balanced error and AUC, with 95% intervals for the chance of which rows were scored."""
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, logit
 from scipy.stats import rankdata
 
-from stabkit.metrics import Z95
+from stabkit.metrics import Z95, auc, bcr, prediction_stability_estimate
+
+KEYS = ["dataset", "features", "model"]
+_MEMBERS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)  # evenly spaced on a logarithmic axis
 
 
-def balanced_error(positive: np.ndarray, decisions: np.ndarray) -> np.ndarray:
-    """BER in percent: the mean of the two classes' error rates, along the last axis."""
-    wrong = (decisions > 0) != positive
-    return 50 * (wrong[..., positive].mean(axis=-1) + wrong[..., ~positive].mean(axis=-1))
+def balanced_error(positive: np.ndarray, decisions: np.ndarray) -> float:
+    """BER in percent: the mean of the two classes' error rates."""
+    return 100 * (1 - bcr(positive, decisions > 0))
+
+
+def over_seeds(fits: pd.DataFrame) -> pd.DataFrame:
+    """The mean scores of each model and feature set in `fits`, and BER's spread over the seeds."""
+    cases = fits.groupby(KEYS, sort=False)
+    means = cases[[*fits.filter(regex="^(ber|auc)"), "seconds"]].mean()
+    return means.assign(ber_sd=cases["ber"].std(), seeds=cases.size()).reset_index()
+
+
+def joined(fits: pd.DataFrame) -> pd.DataFrame:
+    """The folds of each model and feature set in `fits` as one fit, with its test rows in order."""
+    rows = []
+    for case, folds in fits.groupby(KEYS, sort=False):
+        order = np.concatenate(folds["rows"].tolist()).argsort(kind="stable")
+        arrays = {c: np.concatenate(folds[c].tolist())[order] for c in ("positive", "decisions")}
+        about = dict(zip(KEYS, case, strict=True), folds=len(folds), seed=folds["seed"].iloc[0])
+        rows.append(about | scores(**arrays) | arrays)
+    return pd.DataFrame(rows)
+
+
+def pooled(fits: pd.DataFrame) -> pd.DataFrame:
+    """The scores of each model and feature set in `fits`, over the test rows of all its folds."""
+    return joined(fits).drop(columns=["seed", "positive", "decisions"])
+
+
+def by_size(fits: pd.DataFrame) -> pd.DataFrame:
+    """Each of `fits` as it grows: a row, with its `decisions` and `ber`, for each `size`."""
+    grown = fits.drop(columns=["decisions", *fits.filter(regex="^(ber|auc)")])
+    grown = grown.assign(staged=grown["staged"].map(list))
+    grown = grown.explode(["sizes", "staged"], ignore_index=True).astype({"sizes": int})
+    grown = grown.rename(columns={"sizes": "size", "staged": "decisions"})
+    return grown.assign(ber=list(map(balanced_error, grown["positive"], grown["decisions"])))
+
+
+def stability_by_size(fits: pd.DataFrame) -> pd.DataFrame:
+    """Mean BER and prediction stability over the splits of `fits`, as each ensemble grows."""
+    grown = by_size(fits)
+    last = grown["size"] == grown.groupby(KEYS)["size"].transform("max")
+    is_path = grown["model"] == "l1-logistic"  # no ensemble: only its chosen penalty counts
+    chosen = fits[fits["model"] == "l1-logistic"].assign(size=1)
+    grown = pd.concat([grown[~is_path & (last | grown["size"].isin(_MEMBERS))], chosen])
+    rows = []
+    for case, splits in grown.groupby([*KEYS, "size"], sort=False):
+        samples, decisions = (np.concatenate(splits[c].tolist()) for c in ("rows", "decisions"))
+        numbers = np.repeat(np.arange(len(splits)), splits["rows"].map(len))
+        found = prediction_stability_estimate(samples, (decisions > 0).astype(int), numbers)
+        rows.append((*case, splits["ber"].mean(), found.value, *found.interval(0)))
+    stability = [f"prediction_stability{end}" for end in ("", "_low", "_high")]
+    return pd.DataFrame(rows, columns=[*KEYS, "members", "ber", *stability])
 
 
 def scores(positive: np.ndarray, decisions: np.ndarray) -> dict[str, float]:
@@ -25,7 +77,7 @@ def _ber_interval(positive: np.ndarray, decisions: np.ndarray) -> dict[str, floa
     rates = np.array([wrong[positive].mean(), wrong[~positive].mean()])
     centres = (rows * rates + Z95**2 / 2) / (rows + Z95**2)
     reaches = Z95 * np.sqrt(rows * rates * (1 - rates) + Z95**2 / 4) / (rows + Z95**2)
-    ber = float(balanced_error(positive, decisions))
+    ber = balanced_error(positive, decisions)
     return {
         "ber": ber,
         "ber_low": max(0.0, ber - 50 * float(np.hypot(*(rates - centres + reaches)))),
@@ -38,9 +90,9 @@ def _auc_interval(positive: np.ndarray, decisions: np.ndarray) -> dict[str, floa
     ranks = rankdata(decisions)
     # For each row, the share of the other class that it outranks.
     outranked = [(ranks[c] - rankdata(decisions[c])) / (~c).sum() for c in (positive, ~positive)]
-    auc = float(outranked[0].mean())
-    if auc in (0, 1) or min(map(len, outranked)) < 2:
-        return {"auc": auc, "auc_low": np.nan, "auc_high": np.nan}
+    area = auc(positive, decisions)
+    if not 1e-12 < area < 1 - 1e-12 or min(map(len, outranked)) < 2:
+        return {"auc": area, "auc_low": np.nan, "auc_high": np.nan}
     error = np.sqrt(sum(shares.var(ddof=1) / len(shares) for shares in outranked))
-    low, high = expit(logit(auc) + np.array([-Z95, Z95]) * error / (auc * (1 - auc)))
-    return {"auc": auc, "auc_low": float(low), "auc_high": float(high)}
+    low, high = expit(logit(area) + np.array([-Z95, Z95]) * error / (area * (1 - area)))
+    return {"auc": area, "auc_low": float(low), "auc_high": float(high)}

@@ -1,16 +1,25 @@
-"""Summaries of the results. Nothing here fits a model."""
+"""Summaries of the results, and their layout for a reader. Nothing here fits a model."""
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from stabkit.challenge import paper
 from stabkit.challenge.bench import Bench
-from stabkit.challenge.evaluation import KEYS
 from stabkit.challenge.presets import Preset
+from stabkit.challenge.scoring import KEYS
+from stabkit.plots import style
 
 _CUTTABLE = ("boosted-trees", "boosted-nets", "bagged-nets")
 _LADDER = ("bagged-nets", "bayes-net-no-ard", "bayes-net")
+_DASH = "\N{EN DASH}"
+_FEATURE_SETS = {
+    "sel": "SEL",
+    "red": "RED",
+    "forest": "Forest's choice",
+    "forest-small": "Forest's short list",
+}
 
 
 def datasets(benches: Sequence[Bench]) -> pd.DataFrame:
@@ -43,7 +52,7 @@ def cuts(benches: Sequence[Bench]) -> pd.DataFrame:
             both = [[p.settings(model, f) for f in ("sel", "red")] for p in (uncut, bench.preset)]
             for name in both[0][0]:
                 full, ours = (
-                    " / ".join(f"{round(one[name], 3):,g}" for one in pair) for pair in both
+                    " / ".join(f"{np.round(one[name], 3):,g}" for one in pair) for pair in both
                 )
                 if full != ours:
                     rows.append((bench.name, model, name, full, ours))
@@ -97,7 +106,7 @@ def sampler_or_prior(errors: pd.DataFrame) -> pd.DataFrame:
 def chains(errors: pd.DataFrame) -> pd.DataFrame:
     """The diagnostics of the Bayesian fits among `errors`."""
     sampled = errors.dropna(subset="acceptance").astype({"converged": bool})
-    return sampled[[*KEYS, *sampled.filter(regex="acceptance|_rhat|_ess|converged")]]
+    return sampled[[*KEYS, *sampled.filter(regex="^seed$|acceptance|_rhat|_ess|converged")]]
 
 
 def against_the_paper(validated: pd.DataFrame) -> pd.DataFrame:
@@ -107,3 +116,44 @@ def against_the_paper(validated: pd.DataFrame) -> pd.DataFrame:
     theirs = paper.errors().groupby("dataset")["paper_ber"].min().rename("paper_best")
     best = best[[*KEYS, "ber", "ber_low", "ber_high"]].join(theirs, on="dataset", how="inner")
     return best.assign(gap=best["ber"] - best["paper_best"])
+
+
+def feature_set(name: str) -> str:
+    """How a feature set is written. `style.label` would take "forest" for the model."""
+    return _FEATURE_SETS.get(name, name)
+
+
+def readable(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of results with its data sets, feature sets and models written for a reader."""
+    writers = dict.fromkeys(("dataset", "model", "best_model"), style.label)
+    writers |= dict.fromkeys(("features", "best_features"), feature_set)
+    return table.assign(**{c: table[c].map(write) for c, write in writers.items() if c in table})
+
+
+def by_dataset(table: pd.DataFrame, values: pd.Series) -> pd.DataFrame:
+    """`values` laid out with a row for each feature set and model, and a column a data set."""
+    names = readable(table)
+    cells = values.set_axis(pd.MultiIndex.from_frame(names[["features", "model", "dataset"]]))
+    wide = cells.unstack().reindex(cells.index.droplevel("dataset").unique())
+    return wide[names["dataset"].unique()].reset_index()
+
+
+def with_interval(table: pd.DataFrame, measure: str, digits: int) -> pd.Series:
+    """A measure and its interval as text, such as "9.5 (7.4-12.2)"."""
+    value, low, high = (
+        table[measure + end].map(f"{{:.{digits}f}}".format) for end in ("", "_low", "_high")
+    )
+    return value.where(table[f"{measure}_low"].isna(), value + " (" + low + _DASH + high + ")")
+
+
+def diagnostics(chains: pd.DataFrame) -> pd.DataFrame:
+    """`chains` in fewer columns: each median with the worst value beside it."""
+    shown = readable(chains[[*KEYS, *chains.filter(["seed"]), "acceptance"]])
+    for quantity in ("prediction", "relevance"):
+        for title, name, worst, form in (
+            ("R-hat", "rhat", "max", ".2f"),
+            ("ESS", "ess", "min", ".0f"),
+        ):
+            pairs = chains[[f"{quantity}_{name}", f"{quantity}_{name}_{worst}"]].to_numpy()
+            shown[f"{quantity} {title}"] = [f"{a:{form}} ({b:{form}})" for a, b in pairs]
+    return shown.assign(converged=chains["converged"])

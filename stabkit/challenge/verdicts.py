@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from stabkit._base.words import counted
 from stabkit.metrics import Z95
-from stabkit.words import counted
 
 PAPER = "Johnson (2009)"
 MARGIN = 1.0  # points of BER that still count as "no worse"; the paper's closest models differ less
@@ -72,6 +72,10 @@ class Comparison(NamedTuple):
     margin: float = 0.0  # a loss this large still counts as holding
 
     @property
+    def wins(self) -> int:
+        return sum(gain > 0 for gain in self.by_seed)
+
+    @property
     def verdict(self) -> str:
         gains = np.array(self.by_seed) + self.margin
         needed = max(LEAST_SEEDS, LEAST_SHARE * len(gains))
@@ -90,8 +94,9 @@ class Comparison(NamedTuple):
 def compare(fits: pd.DataFrame, rivals: pd.DataFrame, margin: float = 0.0) -> Comparison | None:
     """The points of mean BER by which `fits` beat `rivals`, or None if either is empty.
 
-    fits, rivals: tables from `Bench.evaluate`, with the same data sets, scored rows and seeds.
-    margin: the loss, in points, that still counts as holding.
+    Args:
+        fits, rivals: Tables from `Bench.evaluate`, with the same data sets, scored rows and seeds.
+        margin: The loss, in points, that still counts as holding.
 
     The interval is for the chance of which rows were scored. Each row's errors are averaged over
     seeds and feature sets first, so that a row counts once however many fits have scored it.
@@ -105,7 +110,7 @@ def compare(fits: pd.DataFrame, rivals: pd.DataFrame, margin: float = 0.0) -> Co
         classes = saved.loc[:, positive], saved.loc[:, ~positive]
         gains.append(sum(50 * rows.mean(axis=1) for rows in classes))
         variance += sum((50 * rows.mean()).var() / rows.shape[1] for rows in classes)
-    by_seed = sum(gains) / len(datasets)
+    by_seed = pd.concat(gains, axis=1).mean(axis=1)
     gain, reach = by_seed.mean(), Z95 * np.sqrt(variance) / len(datasets)
     return Comparison(gain, gain - reach, gain + reach, tuple(by_seed), margin)
 
@@ -125,14 +130,16 @@ def faster(fits: pd.DataFrame, rivals: pd.DataFrame) -> Comparison | None:
 
 
 def judge(
-    claim: str, parts: Mapping[str, Comparison | None], evidence: str = ""
+    claim: str, parts: Mapping[str, Comparison | None], evidence: str = "", caveat: str = ""
 ) -> dict[str, object]:
     """One row of a table of claims.
 
-    claim: a key of `RULES`.
-    parts: the rule's comparisons, by the words that introduce each. With one that is None, or
-        none at all, the claim is not tested.
-    evidence: the name of the table or figure behind the verdict.
+    Args:
+        claim: A key of `RULES`.
+        parts: The rule's comparisons, by the words that introduce each. With one that is None, or
+            none at all, the claim is not tested.
+        evidence: The name of the table or figure behind the verdict.
+        caveat: What else a reader of the verdict should know.
     """
     text, rule = RULES[claim]
     row: dict[str, object] = {"claim": text, "rule": rule, "evidence": evidence}
@@ -144,9 +151,10 @@ def judge(
     verdict = next(v for v in ("does not hold", "cannot tell", "holds") if v in verdicts)
     unit = "CPU seconds saved" if claim == "speed" else "Points of BER gained, with 95% intervals"
     ours = "; ".join(
-        f"{name} {part}, ahead with {sum(gain > 0 for gain in part.by_seed)} of {counted(seeds, 'seed')}"
+        f"{name} {part}, ahead with {part.wins} of {counted(seeds, 'seed')}"
         for name, part in made.items()
     )
-    caveat = f"It rests on {counted(seeds, 'seed')}"
-    caveat += "." if seeds >= LEAST_SEEDS else f", and a verdict takes {LEAST_SEEDS}."
+    basis = f"It rests on {counted(seeds, 'seed')}"
+    basis += "." if seeds >= LEAST_SEEDS else f", and a verdict takes {LEAST_SEEDS}."
+    caveat = f"{basis} {caveat}".strip()
     return row | {"ours": f"{unit}: {ours}.", "verdict": verdict, "caveat": caveat, "seeds": seeds}

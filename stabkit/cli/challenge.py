@@ -8,9 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from stabkit._base import files
-from stabkit.challenge import Bench, optimism, study
-from stabkit.challenge.models.base import nets_installed
-from stabkit.challenge.presets import EFFORTS, FEATURES, MODELS, NEED_NETS
+from stabkit.challenge import Bench, optimism, paper, presets, scoring, validate
+from stabkit.challenge.presets import EFFORTS, FEATURES, MODELS
 from stabkit.cli import arguments
 
 
@@ -23,21 +22,21 @@ def challenge(parser: ArgumentParser, words: list[str]) -> None:
     add("--sizes", metavar="SEL,RED", help="how many features to keep, such as 300,100")
     add("--effort", choices=EFFORTS, default="standard", help="ensemble sizes and chain lengths")
     add("--folds", metavar="K", help="also cross-validate, with honest and with leaky selection")
-    add("--jobs", metavar="N", help="processes that fit models (default: 1)")
-    arguments.add_options(parser, ["group", "seed", "cache"])
+    add("--jobs", metavar="N", help="processes that fit models; -1 for one a core (default: 1)")
+    arguments.add_options(parser, ["group", "seed", "cache", "scheduler"])
     given = parser.parse_args(words)
     features, models = _chosen(given)
     names = ["errors.csv", "selections.csv", *(["cross_validation.csv"] if given.folds else [])]
     out = files.Output(given.out, names, arguments.inputs(given))
-    shared = arguments.chosen(given, ["group", "seed", "cache", "jobs"])
+    shared = arguments.chosen(given, ["group", "seed", "cache", "jobs", "scheduler"])
     data = arguments.open_data(given)
     bench = Bench(data, effort=given.effort, sizes=given.sizes, **shared)
     if given.folds is not None:
         bench.folds(given.folds)  # a refusal should come before the fitting, not after it
-    for note in bench.data.notes:
+    for note in dict.fromkeys([*bench.data.notes, *bench.protocol.warnings]):
         print(f"Note: {note}")
 
-    errors = study.validation([bench], features, models)
+    errors = validate(bench, features, models).merge(paper.errors(), "left", scoring.KEYS)
     out.write({"errors.csv": errors, "selections.csv": _selections(bench, features)})
     scored = f"{errors['scored_on'][0]} ({len(bench.holdout.test):,})"
     _show(f"BER in percent on {scored}, with 95% intervals:", errors, "auc", "seconds")
@@ -55,17 +54,18 @@ def challenge(parser: ArgumentParser, words: list[str]) -> None:
 
 
 def _chosen(given: Namespace) -> tuple[list[str], list[str]]:
-    """What was asked for, or else all that the installed extras allow."""
-    missing = () if nets_installed() else NEED_NETS
-    chosen, left_out = [], []
-    for asked, known in ((given.features, FEATURES), (given.models, MODELS)):
-        chosen.append([name for name in known if name not in missing] if asked is None else asked)
-        left_out += [name for name in known if name in missing and asked is None]
-    features, models = study.checked(*chosen)
+    """What was asked for, or else all that can run on this machine."""
+    features, models = (
+        "all" if asked is None else asked for asked in (given.features, given.models)
+    )
+    usable_features, usable_models, left_out = presets.runnable(features, models)
+    chosen = presets.checked(
+        usable_features if given.features is None else features,
+        usable_models if given.models is None else models,
+    )
     if left_out:
-        names = ", ".join(left_out)
-        print(f"stabkit: leaving out {names}: pip install 'stabkit[nets]'", file=sys.stderr)
-    return features, models
+        print(f"stabkit: {left_out}", file=sys.stderr)
+    return chosen
 
 
 def _selections(bench: Bench, features: list[str]) -> pd.DataFrame:

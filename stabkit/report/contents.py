@@ -49,15 +49,23 @@ _ADVICE: dict[str, dict[str, Any]] = {
 }
 
 NIPS = ("arcene", "dexter", "dorothea", "gisette", "madelon")
+_SEEDS = 5  # four of which must agree on a verdict
 NEEDS_NETS = "08_bayesian_network"  # even with its default parameters
 
 # The paper preset. The quick one keeps the notebooks' defaults, which are synthetic data.
+# After a change here, `python tools/johnson.py` fits what is new and publishes it.
 _JOHNSON: dict[str, dict[str, Any]] = {
-    "07_challenge": {"dataset": ",".join(NIPS), "features": "all", "models": "all"},
+    "07_challenge": {
+        "dataset": ",".join(NIPS),
+        "features": "all",
+        "models": "all",
+        "seeds": _SEEDS,
+    },
     NEEDS_NETS: {
         "dataset": ",".join(NIPS),
         "features": "sel,red",
         "models": "bayes-net,bayes-net-no-ard,bagged-nets,bayes-logistic",
+        "seeds": _SEEDS,
     },
     "09_tuning": {
         "dataset": "arcene,dexter,madelon",
@@ -65,6 +73,7 @@ _JOHNSON: dict[str, dict[str, Any]] = {
         "models": "bayes-logistic",
         "depths": "1,2,3,5,7,10",
         "folds": 5,
+        "seeds": _SEEDS,
     },
     "10_honest_errors": {
         "dataset": ",".join(NIPS),
@@ -74,11 +83,11 @@ _JOHNSON: dict[str, dict[str, Any]] = {
         "shuffles": 5,
     },
     "11_challenge_stability": {
-        "dataset": "arcene,madelon",
+        "dataset": "arcene,dexter",
         "features": "sel,red,forest",
         "models": "bayes-net,boosted-trees,boosted-nets,bagged-nets,forest,l1-logistic,"
         "bayes-logistic",
-        "splits": 5,
+        "splits": 8,
     },
 }
 

@@ -5,12 +5,11 @@ import pytest
 from scipy import stats
 from sklearn.base import clone
 
-from stabkit.challenge import BayesianNetClassifier
-from stabkit.challenge.models import prior
-from stabkit.challenge.models.network import Network
+from stabkit.challenge import BayesianLogisticClassifier, BayesianNetClassifier
+from stabkit.challenge.networks import Network
 from stabkit.challenge.sampler_check import check_sampler
 
-pytest.importorskip("blackjax")
+sampler = pytest.importorskip("stabkit.challenge.sampler")
 
 
 @pytest.fixture(scope="module")
@@ -24,14 +23,24 @@ def test_the_sampler_finds_a_posterior_that_is_known():
     np.testing.assert_allclose(known["sampled_sd"], known["exact_sd"], rtol=0.08)
 
 
-def test_gibbs_updates_leave_a_hidden_layers_prior_in_place():
+def test_gibbs_updates_leave_the_prior_in_place_and_change_no_weight():
     rng, shape = np.random.default_rng(0), Network((3, 4, 2, 1))
-    precisions = prior.Precisions(shape, chains=2000, ard=False)
-    for _ in range(200):
-        weights = rng.standard_normal((2000, shape.n_weights)) / np.sqrt(precisions.flat())
-        precisions.redraw(weights, rng)
-    second_layer = stats.gamma(prior.SHAPE, scale=4 / prior.SHAPE)
-    assert stats.kstest(precisions.groups[2].ravel(), second_layer.cdf).pvalue > 0.01
+    positions = np.zeros((2000, shape.n_weights + 5 + 3))
+    for _ in range(60):
+        positions[:, : shape.n_weights] = rng.standard_normal((2000, shape.n_weights))
+        before = shape.pack(sampler._weights(shape, True, positions), 2000)
+        sampler.redraw_widths(shape, True, positions, rng)
+    after = shape.pack(sampler._weights(shape, True, positions), 2000)
+    np.testing.assert_allclose(after, before, rtol=1e-5)
+    for column, gamma_shape in ((-6, sampler.GROUP_SHAPE), (-1, sampler.INPUT_SHAPE)):
+        prior = stats.gamma(gamma_shape, scale=1 / gamma_shape)
+        assert stats.kstest(np.exp(-2 * positions[:, column]), prior.cdf).pvalue > 0.01
+
+
+def test_chains_converge_where_the_rows_can_be_separated(small):
+    model = BayesianLogisticClassifier(random_state=0).fit(small.X[:48], small.y[:48])
+    assert model.score(small.X[:48], small.y[:48]) == 1
+    assert model.diagnostics(small.X[48:])["converged"]
 
 
 def test_the_network_learns_an_interaction_and_ard_finds_its_inputs(network, crossed):
@@ -59,13 +68,11 @@ def test_short_chains_are_reported_as_not_converged(network, crossed):
 
 
 def test_diagnostics_tell_mixed_chains_from_stuck_drifting_and_slow_ones():
-    from stabkit.challenge.models.sampler import convergence
-
     draws = np.random.default_rng(0).standard_normal((400, 4, 20))
     draws[:, 0, 17] += 3
     draws[:, :, 18] += np.linspace(0, 4, 400)[:, None]
     draws[:, :, 19] = np.repeat(draws[::8, :, 19], 8, axis=0)
-    rhat, ess = convergence(draws)
+    rhat, ess = sampler.convergence(draws)
     assert rhat[:17].max() < 1.01 < 1.2 < rhat[17:19].min()
     assert ess[:17].mean() == pytest.approx(1600, rel=0.1)
     assert ess[19] == pytest.approx(1600 / 8, rel=0.4)

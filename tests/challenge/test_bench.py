@@ -1,10 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.naive_bayes import GaussianNB
 
 from stabkit import Dataset, StabkitError
 from stabkit.catalog.synthetic import planted
-from stabkit.challenge import Bench, L1LogisticClassifier, Preset, tables, validate
+from stabkit.challenge import Bench, L1LogisticClassifier, Preset, published, tables, validate
 from stabkit.challenge.bench import Trial
 
 PAIRS = ["sel", "forest-small"], ["l1-logistic"]
@@ -36,7 +37,7 @@ def test_a_second_run_reads_the_cache_and_mends_a_damaged_entry(small, fits, scr
     first = validate(Bench(small, effort="quick"), *PAIRS)
     pd.testing.assert_frame_equal(validate(Bench(small, effort="quick"), *PAIRS), first)
     assert len(fits) == 2
-    for entry in scratch_cache.glob("challenge/*/*"):
+    for entry in scratch_cache.glob("splits/*/*"):
         entry.write_bytes(entry.read_bytes()[:-9])
     assert validate(Bench(small, effort="quick"), *PAIRS)["auc"].equals(first["auc"])
     assert len(fits) == 4
@@ -56,15 +57,68 @@ def test_without_the_cache_nothing_is_written(small, scratch_cache):
 
 
 def test_results_do_not_depend_on_jobs(small):
-    one, two = (validate(Bench(small, effort="quick", jobs=j, cache=False), *PAIRS) for j in (1, 2))
+    one, two = (
+        validate(Bench(small, effort="quick", jobs=j, cache=False), *PAIRS) for j in (1, -1)
+    )
     assert one[["ber", "auc"]].equals(two[["ber", "auc"]])
 
 
-def test_a_group_stays_on_one_side(small):
+def every_split(bench):
+    return [bench.holdout, *bench.folds(4), *bench.training_folds(3), *bench.subsamples(2)]
+
+
+@pytest.mark.parametrize("by_name", [True, False])
+def test_a_patient_stays_on_one_side_however_it_is_spelt(small, by_name):
     patients = np.arange(72) // 3
-    bench = Bench(with_sheet(small, patient=patients), group="patient")
-    for fold in (bench.holdout, *bench.folds(4)):
-        assert not set(patients[fold.train]) & set(patients[fold.test])
+    spelt = [f"{('P', 'p', ' P')[row % 3]}{patient}" for row, patient in enumerate(patients)]
+    data = Dataset(pd.DataFrame(small.X, index=[f"s{row}" for row in range(72)]), small.y)
+    shuffled = pd.Series(spelt, index=data.sample_ids).sample(frac=1, random_state=0)
+    bench = Bench(with_sheet(data, patient=spelt), group="patient" if by_name else shuffled)
+    for split in every_split(bench):
+        assert not set(patients[split.train]) & set(patients[split.test])
+
+
+def test_copies_of_a_row_stay_on_one_side(small):
+    rows = np.arange(72) // 2
+    for split in every_split(Bench(Dataset(small.X[rows], small.y[rows]))):
+        assert not set(rows[split.train]) & set(rows[split.test])
+
+
+def test_a_patient_in_both_of_the_sheets_parts_is_only_scored(small):
+    parts = np.where(np.arange(72) < 47, "train", "valid")
+    bench = Bench(with_sheet(small, part=parts, patient=np.arange(72) // 3), group="patient")
+    assert bench.holdout.train.tolist() == list(range(45))
+    assert "leaves out 2 training rows" in bench.data.notes[-1]
+
+
+def test_a_seed_changes_the_fit_and_not_the_rows(bench):
+    one, other = bench.evaluate(["forest"], "sel", bench.validation(2)).itertuples()
+    assert one.rows.tolist() == other.rows.tolist()
+    assert one.decisions.tolist() != other.decisions.tolist()
+
+
+def test_any_classifier_can_join_but_unknown_code_is_never_cached(bench):
+    class Mine(GaussianNB):
+        pass
+
+    fits = bench.evaluate({"mine": Mine(), "theirs": GaussianNB()}, None, bench.validation())
+    assert fits["ber"][0] == fits["ber"][1] < 20
+    assert len(bench.finished) == 1
+
+
+def test_published_fits_serve_only_the_very_same_task(small, fits, tmp_path, monkeypatch):
+    data = with_sheet(small, part=["train", "valid"] * 36).replace(name="arcene")
+    first = Bench(data, cache=False)
+    expected = validate(first, ["sel"], ["l1-logistic"])
+    published.write(tmp_path / "part.parquet", first.finished)
+    monkeypatch.setattr(published, "results", lambda: published.read(tmp_path / "part.parquet"))
+    pd.testing.assert_frame_equal(validate(Bench(data), ["sel"], ["l1-logistic"]), expected)
+    assert len(fits) == 1
+    validate(Bench(data, seed=1), ["sel"], ["l1-logistic"])
+    validate(Bench(data.replace(X=2 * data.X)), ["sel"], ["l1-logistic"])
+    monkeypatch.setattr(L1LogisticClassifier, "version", "newer")
+    validate(Bench(data), ["sel"], ["l1-logistic"])
+    assert len(fits) == 4
 
 
 def test_training_folds_leave_out_the_validation_rows(bench):

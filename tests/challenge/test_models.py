@@ -3,6 +3,7 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.special import expit
 from sklearn.base import clone
+from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import balanced_accuracy_score, log_loss
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -14,8 +15,8 @@ from stabkit.challenge import (
     BoostedTreesClassifier,
     L1LogisticClassifier,
 )
-from stabkit.challenge.inputs import Scaler
-from stabkit.challenge.models import boosted_nets
+from stabkit.challenge.estimator import fitted_scaler, scaled
+from stabkit.challenge.models import loss
 
 PLAIN = [
     BalancedForestClassifier(30, random_state=0),
@@ -60,6 +61,11 @@ def test_depth_counts_splits_as_in_gbm_and_an_interaction_needs_it(crossed):
     assert stumps.score(X_new, y_new) < 0.65 < 0.85 < deep.score(X_new, y_new)
 
 
+def test_the_size_of_boosted_trees_is_the_number_really_grown():
+    model = BoostedTreesClassifier(1000, random_state=0).fit(*load_breast_cancer(return_X_y=True))
+    assert model.size_ == len(model.booster_.dump_model()["tree_info"]) < 1000
+
+
 def test_boosting_fits_what_one_small_network_cannot(crossed):
     X, y, X_new, y_new = crossed
     model = BoostedNetsClassifier(30, hidden=2, random_state=0).fit(X[:, :2], y)
@@ -73,12 +79,12 @@ def test_a_boosted_networks_loss_is_nnets_and_its_gradient_is_exact():
     inner, outer, bias = rng.standard_normal((2, 4)), rng.standard_normal(2), 0.3
     weights = np.concatenate([inner.ravel(), outer, [bias]])
     given = (np.vstack([X.T, np.ones(20)]), np.where(y, 1, -1), row_weights, 0.2)
-    value, gradient = boosted_nets.loss(weights, *given)
+    value, gradient = loss(weights, *given)
 
     chances = expit(expit(X @ inner[:, :3].T + inner[:, 3]) @ outer + bias)
     misfit = log_loss(y, chances, sample_weight=row_weights, normalize=False)
     assert value == pytest.approx(misfit + 0.2 * (weights**2).sum())
-    numeric = approx_fprime(weights, lambda w: boosted_nets.loss(w, *given)[0])
+    numeric = approx_fprime(weights, lambda w: loss(w, *given)[0])
     np.testing.assert_allclose(gradient, numeric, atol=1e-5)
 
 
@@ -109,8 +115,8 @@ def test_bagged_networks_learn_an_interaction_and_keep_their_best_epoch(crossed)
 def test_scaling_fills_gaps_with_training_means_and_silences_constants():
     X = np.array([[0, 0.1, 0], [2, 0.1, 20], [np.nan, 0.1, 10]])
     new = np.array([[np.nan, 5, 10], [3, 0.1, 12]])
-    np.testing.assert_allclose(Scaler.fit(X, "each")(new)[:, :2], [[0, 0], [2, 0]])
-    common = Scaler.fit(X, "common")(new)
+    np.testing.assert_allclose(scaled(fitted_scaler(X, "each"), new)[:, :2], [[0, 0], [2, 0]])
+    common = scaled(fitted_scaler(X, "common"), new)
     assert common[1, 0] == pytest.approx(common[1, 2])
 
 

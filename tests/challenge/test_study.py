@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
 
-from stabkit import metrics
 from stabkit.catalog.synthetic import planted
-from stabkit.challenge import Bench, scoring, stability, study, tuning, validate
+from stabkit.challenge import Bench, ScreenSelector, optimism, published, scoring, validate
 
 
 def test_scores_are_scikit_learns():
@@ -36,51 +38,43 @@ def test_no_errors_still_leave_doubt():
 
 
 def test_with_shuffled_labels_only_the_honest_estimate_is_near_a_half():
-    bench = Bench(planted(), effort="quick", sizes="50,10")
-    noise = study.shuffled_labels(bench, ["forest"], folds=5, shuffles=4)
+    data, rng = planted(), np.random.default_rng(0)
+    shuffled = [data.with_labels(rng.permutation(data.y)) for _ in range(4)]
+    benches = [Bench(each, effort="quick", sizes="50,10") for each in shuffled]
+    noise = pd.concat(optimism(bench, [("sel", "forest")]) for bench in benches)
     assert noise["ber"].mean() == pytest.approx(50, abs=7)
     assert noise["leaky_ber"].mean() < 25
 
 
-def test_the_choice_of_a_pair_is_by_training_rows(bench):
-    ranked = study.training_choice([bench], ["sel", "forest-small"], ["forest", "l1-logistic"], 3)
-    assert len(ranked) == 4
-    assert ranked["training_ber"].is_monotonic_increasing
-    assert not ranked["training_ber"].equals(ranked["ber"])
-
-
-def test_few_training_rows_are_cross_validated_repeatedly():
-    bench = Bench(planted(150, 20), sizes="6,3")
-    ranked = study.training_choice([bench], ["sel"], ["forest"], 3)
-    folds = bench.training_folds(3, repeats=3)
-    scored = np.concatenate([fold.test for fold in folds])
-    assert ranked["repeats"].tolist() == [3]
-    assert sorted(scored) == sorted(3 * bench.holdout.train.tolist())
-    assert len({fold.test.tobytes() for fold in folds}) == 9
-
-
-def test_the_loop_measures_each_selectors_own_lists(bench, monkeypatch):
-    chosen, select = [], bench.select
-    monkeypatch.setattr(bench, "select", lambda *a: (chosen.append(select(*a)), chosen[-1])[1])
-    table = stability.selection_stability(bench, ["sel"], splits=4).set_index("size")
-    expected = metrics.kuncheva([selection.columns for selection in chosen], 24)
-    assert table.loc[12, "kuncheva"] == pytest.approx(expected)
+def test_the_honest_estimate_is_a_scikit_learn_pipelines(bench):
+    folds = bench.folds(3)
+    model = bench.preset.model("forest")
+    pipeline = make_pipeline(ScreenSelector(bench.size("sel"), random_state=0), model)
+    cv = [(fold.train, fold.test) for fold in folds]
+    expected = cross_val_predict(pipeline, bench.data.X, bench.data.codes, cv=cv)
+    joined = scoring.joined(bench.evaluate(["forest"], "sel", folds))
+    assert (joined["decisions"].item() > 0).tolist() == (expected == 1).tolist()
 
 
 def test_predictions_settle_as_the_ensemble_grows():
-    bench = Bench(planted(40, 20, 5, 1.5), effort="quick")
-    curve = stability.prediction_stability(bench, "sel", ["forest"], splits=30).set_index("members")
-    one, all_trees = curve.loc[[1, 100], "prediction_stability"]
-    assert curve["coin"].iloc[0] < one < all_trees
+    bench = Bench(planted(90, 20, 5, 1.5), effort="quick")
+    fits = bench.evaluate(["forest", "l1-logistic"], "sel", bench.subsamples(8))
+    assert set(np.bincount(np.concatenate(fits["rows"][:8]))) == {0, 8}
+    curves = scoring.stability_by_size(fits).set_index(["model", "members"])
+    assert curves.loc["l1-logistic"].index.tolist() == [1]
+    one, all_trees = curves.loc["forest"].loc[[1, 100], "prediction_stability"]
+    assert 0.64 < one < all_trees  # eight coin flips have 0.64
 
 
-def test_the_toy_boundary_closes_around_the_disc():
-    toy = tuning.toy_boosting()
-    disc = np.hypot(*np.meshgrid(toy.axis, toy.axis)) < 1.4
-    first, *_, last = (((surface > 0) == disc).mean() for surface in toy.decisions.values())
-    assert first < 0.85 < 0.93 < last
-
-
-def test_every_model_on_dexters_sel_errs_at_most_12_percent(real_data):
+def test_todays_code_still_gives_the_published_fits(real_data):
+    """It fails if a model has changed and its `version` has not."""
+    fresh = Bench(real_data("dexter"), cache=False)
     models = ["boosted-trees", "boosted-nets", "forest", "l1-logistic"]
-    assert validate(Bench(real_data("dexter")), ["sel"], models)["ber"].max() <= 12
+    assert validate(fresh, ["sel"], models)["ber"].max() <= 12
+    fresh.select("forest", fresh.holdout)
+    for key, found in fresh.finished.items():
+        kept = published.results()[key]
+        if "ranking" in kept:
+            assert kept["ranking"][:100].tolist() == found["ranking"][:100].tolist()
+        else:  # processors differ in their last bits, which boosting magnifies
+            assert np.corrcoef(kept["decisions"], found["decisions"])[0, 1] > 0.99

@@ -68,3 +68,31 @@ def test_without_jax_asking_for_a_network_names_the_extra(command, monkeypatch, 
     assert (
         "bagged-nets needs JAX and BlackJAX: pip install 'stabkit[nets]'" in capsys.readouterr().err
     )
+
+
+def test_where_lightgbm_cannot_load_the_rest_runs_and_says_so(
+    command, tmp_path, monkeypatch, capsys
+):
+    def fail(name):
+        raise OSError("Library not loaded: libomp.dylib")
+
+    monkeypatch.setattr("stabkit.challenge.estimator.import_module", fail)
+    monkeypatch.setitem(sys.modules, "jax", None)
+    assert main([*command, "--features", "sel"]) == 0
+    assert "Left out boosted-trees: it needs LightGBM" in capsys.readouterr().err
+    models = set(pd.read_csv(tmp_path / "out/errors.csv")["model"])
+    assert models == {"forest", "boosted-nets", "l1-logistic"}
+    assert main([*command, "--features", "sel", "--models", "boosted-trees"]) == 2
+    assert "brew install libomp" in capsys.readouterr().err
+
+
+def test_a_cluster_gives_the_same_errors(command, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    command += ["--features", "sel", "--models", "l1-logistic", "--no-cache"]
+    assert main(command) == 0
+    here = pd.read_csv(tmp_path / "out/errors.csv")
+    local = {"n_workers": 1, "processes": False, "dashboard_address": None}
+    with distributed.LocalCluster(**local) as cluster:
+        assert main([*command, "--scheduler", cluster.scheduler_address]) == 0
+        assert cluster.scheduler.n_tasks > 0
+    assert pd.read_csv(tmp_path / "out/errors.csv")[["ber", "auc"]].equals(here[["ber", "auc"]])

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from stabkit.challenge.evaluation import VALIDATION_ROWS
+from stabkit.challenge.networks import LEAST_ESS, MOST_RHAT
 from stabkit.markup import listed
 from stabkit.plots.style import label
 
@@ -50,7 +51,7 @@ def convergence(chains: pd.DataFrame) -> str:
 
 
 def real_features(relevances: pd.DataFrame, kept: int) -> str:
-    """How ARD ranks the features that are known to be real, from `study.relevances`."""
+    """How ARD ranks the features that are known to be real, and how many RED keeps."""
     if relevances["real"].isna().any():
         return "Nobody knows which of these features are real."
     real = relevances["real"].astype(bool)
@@ -69,7 +70,7 @@ def sampler_or_prior(steps: pd.DataFrame) -> str:
 
 
 def choices(ranked: pd.DataFrame) -> str:
-    """How the first pair of `study.training_choice` fares, beside all that it was chosen from."""
+    """How the first of each data set's `ranked` pairs fares, beside all that it was chosen from."""
     return " ".join(
         f"On {label(dataset)} the choice has a validation BER of {ber.iloc[0]:.1f}; the "
         f"{len(ber)} pairs range from {ber.min():.1f} to {ber.max():.1f}, with a median of "
@@ -79,7 +80,7 @@ def choices(ranked: pd.DataFrame) -> str:
 
 
 def kuncheva(lists: pd.DataFrame) -> str:
-    """Each selector's index at RED's size, from `stability.selection_stability`."""
+    """Each selector's index at RED's size."""
     names = {"sel": "the t-test", "red": "ARD", "forest": "the forest"}
     parts = []
     for dataset, rows in lists.groupby("dataset", sort=False):
@@ -99,3 +100,35 @@ def _change(gains: pd.Series) -> str:
 
 def _names(by_dataset: pd.DataFrame) -> str:
     return listed(map(label, by_dataset.index))
+
+
+def model_name(model: str) -> str:
+    """How `model` is written inside a sentence."""
+    own = {"forest": "the forest", "bayes-net": "the Bayesian net"}
+    return own.get(model, label(model).lower())
+
+
+def by_dataset(errors: pd.DataFrame) -> str:
+    """The BER in each row of `errors`, with its data set."""
+    return listed(f"{row.ber:.1f} on {label(row.dataset)}" for row in errors.itertuples())
+
+
+def unconverged(fits: pd.DataFrame) -> str:
+    """A sentence on where the median row's prediction has not settled among Bayesian `fits`."""
+    if fits.empty:
+        return ""
+    failed = fits[(fits["prediction_rhat"] > MOST_RHAT) | (fits["prediction_ess"] < LEAST_ESS)]
+    names = listed(map(label, failed["dataset"].unique()))
+    return f"The network's chains fall short of converging on {names}." if len(failed) else ""
+
+
+def account(steps: pd.DataFrame) -> str:
+    """Each data set's first and last BER among `steps`, and the steps beyond the noise."""
+    sentences = []
+    for dataset, rows in steps.groupby("dataset", sort=False):
+        clear = rows[(rows["gain_low"] > 0) | (rows["gain_high"] < 0)].itertuples()
+        gains = [f"the {row.step} ({row.gain:+.1f})" for row in clear]
+        cause = f"with a clear share for {listed(gains)}" if gains else "and no one step is clear"
+        first, last = rows["ber"].iloc[[0, -1]]
+        sentences.append(f"On {label(dataset)} BER goes from {first:.1f} to {last:.1f}, {cause}.")
+    return " ".join(sentences)

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.example_libraries.optimizers import adam
+from jax.example_libraries.optimizers import OptimizerState, adam
 
-from stabkit.challenge.models.network import Network, padded
+from stabkit.challenge.networks import Network, padded
 
-EPOCHS_A_REPORT = 5
+EPOCHS_A_REPORT = 5  # leaving compiled code after every epoch would cost more than the epoch
 
 
 def descend(
@@ -41,23 +40,23 @@ def descend(
 @partial(jax.jit, static_argnums=0)
 def _epochs(
     network: Network,
-    state: Any,
+    state: OptimizerState,
     first: int,
     last: int,
     rate: float,
     decay: float,
-    columns: Any,
-    signs: Any,
-    counts: Any,
-) -> tuple[Any, Any]:
+    columns: np.ndarray,
+    signs: jax.Array,
+    counts: jax.Array,
+) -> tuple[OptimizerState, np.ndarray]:
     _, update, weights_of = adam(rate)
-    outputs = jax.vmap(lambda weights: network.log_odds(weights, columns, jnp))
+    outputs = jax.vmap(lambda weights: network.log_odds(network.unpack(weights), columns, jnp))
 
-    def loss(weights: Any) -> Any:
+    def loss(weights: np.ndarray) -> jax.Array:
         misfit = -jax.nn.log_sigmoid(signs * outputs(weights))
         return (counts * misfit).sum() + decay * (weights**2).sum()
 
-    def epoch(number: Any, state: Any) -> Any:
+    def epoch(number: int, state: OptimizerState) -> OptimizerState:
         return update(number, jax.grad(loss)(weights_of(state)), state)
 
     state = jax.lax.fori_loop(first, last, epoch, state)

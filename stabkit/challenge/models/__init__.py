@@ -1,1 +1,0 @@
-"""Johnson's classifiers. JAX is imported only when a model that needs it is fitted."""
