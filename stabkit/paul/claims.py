@@ -92,9 +92,10 @@ class _Bounds(NamedTuple):
         if exact.all():
             return _spread(self.least.round(1), ",.10g")
         if not exact.any():
-            return "unknown, as the curves are still moving"
-        known = _spread(self.least[exact].round(1), ",.10g")
-        return f"{known}, but unknown in {(~exact).sum()} of {len(exact)}"
+            return "not yet known"
+        known = sorted({self.least[exact].min(), self.least[exact].max()})
+        span = " to ".join(f"{value:,.1f}".removesuffix(".0") for value in known)
+        return f"{span} where known ({exact.sum()} of {len(exact)})"
 
 
 class _Claim(NamedTuple):

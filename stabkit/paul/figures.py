@@ -18,9 +18,9 @@ def tested(splits: Sequence[Split]) -> Figure:
     """A row for each of `splits`, with a mark at each sample that it tests."""
     figure, axes = style.panels(height=1 + 0.14 * len(splits))
     numbers = np.repeat(np.arange(len(splits)) + 1, [len(split.test) for split in splits])
-    samples = np.concatenate([split.test for split in splits]) + 1
+    samples = np.concatenate([split.test for split in splits])
     axes[0, 0].plot(samples, numbers, "s", color=style.colour("forest"), ms=5)
-    axes[0, 0].set(xlabel="Sample", xlim=(0, len(splits[0].codes) + 1), ylabel="Split")
+    axes[0, 0].set(xlabel="Sample, counted from 0", xlim=(-1, len(splits[0].codes)), ylabel="Split")
     axes[0, 0].set(yticks=np.unique(numbers), ylim=(len(splits) + 0.6, 0.4))
     return figure
 

@@ -99,7 +99,7 @@ def lines(
         panel.set_title(style.label(str(name)))
     for panel in axes[:, 0]:
         panel.set_ylabel(title)
-    style.legend(figure, columns=4 if len(groups) > 2 else 3)
+    style.legend(figure, columns=4 if len(groups) > 2 else 3 if dots else 2)
     return figure
 
 
@@ -138,4 +138,6 @@ def _draw(
         elif not markers:
             look["marker"] = "_"
         line(panel, rows, y, x, label=style.label(str(name)), **look)
+    if table[x].nunique() == 1:
+        panel.set_xlim(table[x].min() / 2, table[x].min() * 2)
     style.log_axis(panel, _X_AXES.get(x, x), most_ticks=4)

@@ -32,8 +32,14 @@ function render({ model, el }) {
     if (!Number.isFinite(typed)) note.textContent = "Type a number.";
     else if (nearest !== typed) note.textContent = `The nearest to ${written(typed)} that was run.`;
   };
+  box.onkeydown = (event) => {
+    if (event.key !== "Enter") return;
+    event.preventDefault();
+    box.onchange();
+  };
   model.on("change:value change:options", show);
-  range.dataset.lmSuppressShortcuts = "true"; // or JupyterLab takes the arrow keys for itself
+  // Without this, JupyterLab takes the arrow keys and Enter for itself.
+  range.dataset.lmSuppressShortcuts = box.dataset.lmSuppressShortcuts = "true";
   const row = element("div", { style: "display:flex; gap:8px; align-items:center; margin:4px 8px" });
   row.append(element("span", { textContent: title }), range, box, note);
   el.append(row);

@@ -13,6 +13,7 @@ import pytest
 from playwright.sync_api import expect
 
 import stabkit
+from stabkit import markup
 from stabkit.catalog import synthetic
 from stabkit.report import notebooks
 from stabkit.study import MEASURES
@@ -86,7 +87,8 @@ def study():
 def expect_values(panel, study, trees, top, method):
     point = study.curves(top).set_index(["method", "trees"]).loc[method, trees]
     values = panel.locator("table").first.locator("td:last-child")
-    expect(values).to_have_text([f"{point[column]:z.3f}" for column in MEASURES])
+    written = markup.as_text(pd.DataFrame({"value": [point[column] for column in MEASURES]}))
+    expect(values).to_have_text(written["value"].tolist())
     for title, value in (("Trees, T", trees), ("List size, s", top)):
         slider = panel.get_by_role("slider", name=title)
         expect(slider).to_have_attribute("aria-valuetext", f"{value:,}")
