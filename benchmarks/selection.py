@@ -56,6 +56,11 @@ POWER = {
     "spread": (Case(LENZ, 120, "spread", 3, 2.5), 30, FEW_SHUFFLES),
     "independent, weak": (Case(("independent",), 120, "shift", 50, 0.7), 30, FEW_SHUFFLES),
     "twins, n = 300": (Case(LENZ, 300, "twin", 3, 1.0), 30, FEW_SHUFFLES),
+    "independent, weak, default shuffles": (
+        Case(("independent",), 120, "shift", 50, 0.7),
+        30,
+        None,
+    ),
 }
 RIVAL_CASES = ("few, weak", "few, strong", "many, strong")
 
