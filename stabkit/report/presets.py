@@ -3,12 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from stabkit import catalog, markup, options, paul
 from stabkit._base.errors import StabkitError
+from stabkit.challenge.presets import unavailable
 from stabkit.plots import style
 from stabkit.report import contents, notebooks
 from stabkit.report.contents import FRONT, Chapter
@@ -65,9 +65,10 @@ def _own_data(preset: str, given: Mapping[str, Any]) -> Plan:
 def _papers(preset: str, given: Mapping[str, Any]) -> Plan:
     for name in sorted(given.keys() - {*_FOR_EVERY_CHAPTER, *_FOR_PAUL}):
         raise StabkitError(f"--{name} needs DATA, as in `stabkit report mine.csv --{name} ...`")
-    settings, has_nets = _paul(preset, given), all(map(find_spec, ("jax", "blackjax")))
+    settings, unable = _paul(preset, given), unavailable()
+    has_nets = "bayes-net" not in unable
     if preset == "paper":
-        _require_everything(has_nets)
+        _require_everything(unable)
         names, missing = [*paul.DATASETS, paul.MULTICLASS], {}
     else:
         missing = _missing(paul.DATASETS)
@@ -82,7 +83,7 @@ def _papers(preset: str, given: Mapping[str, Any]) -> Plan:
     ]
     common = {name: given[name] for name in _FOR_EVERY_CHAPTER if name in given}
     chapters = [_with(chapter, common) for chapter in chapters]
-    return Plan(preset, chapters, _scale(preset, settings), _left_out(preset, missing, has_nets))
+    return Plan(preset, chapters, _scale(preset, settings), _left_out(preset, missing, unable))
 
 
 def _paul(preset: str, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -109,15 +110,15 @@ def _missing(names: Sequence[str]) -> dict[str, catalog.Unavailable]:
     return missing
 
 
-def _require_everything(has_nets: bool) -> None:
+def _require_everything(unable: Mapping[str, str]) -> None:
     if missing := _missing([*contents.BIOMEDICAL, *contents.NIPS]):
         first = next(iter(missing.values()))
         raise StabkitError(f"the paper preset lacks {markup.listed(missing)}; {first}")
-    if not has_nets:
-        raise StabkitError("the paper preset needs JAX and BlackJAX, from the extra stabkit[nets]")
+    for problem in unable.values():
+        raise StabkitError(f"the paper preset {problem}")
 
 
-def _left_out(preset: str, missing: Collection[str], has_nets: bool) -> list[str]:
+def _left_out(preset: str, missing: Collection[str], unable: Mapping[str, str]) -> list[str]:
     reasons = []
     if missing:
         stand_ins = markup.listed(map(style.label, paul.STAND_INS))
@@ -127,10 +128,12 @@ def _left_out(preset: str, missing: Collection[str], has_nets: bool) -> list[str
             "that holds the files, and make the report again."
             + (f" {stand_ins} stand in for them." if set(paul.DATASETS) <= set(missing) else "")
         )
-    if not has_nets:
+    for problem in dict.fromkeys(unable.values()):
+        names = [name for name in unable if unable[name] == problem]
+        parts = ["the chapter on the Bayesian network"] if "bayes-net" in names else []
         reasons.append(
-            "The chapter on the Bayesian network needs JAX, which is not installed. "
-            "It comes with the extra `stabkit[nets]`."
+            f"Johnson's study goes without {markup.listed([*parts, *map(style.label, names)])}. "
+            f"That part {problem}."
         )
     if preset == "paper" and "train" not in set(catalog.load("gisette").sheet["part"]):
         reasons.append(

@@ -5,7 +5,7 @@ import pytest
 
 from stabkit import StabkitError, catalog
 from stabkit.cli import arguments, main
-from stabkit.report import notebooks, presets
+from stabkit.report import contents, notebooks, presets
 
 
 @pytest.fixture
@@ -56,13 +56,23 @@ def test_without_jax_the_report_says_what_it_left_out(all_data, monkeypatch):
         presets.plan("paper", {})
 
 
+def test_without_lightgbm_every_chapter_stays_and_the_report_says_so(all_data, monkeypatch):
+    whole = presets.plan("quick", {})
+    monkeypatch.setitem(sys.modules, "lightgbm", None)
+    plan = presets.plan("quick", {})
+    assert plan.chapters == whole.chapters
+    assert any("without Boosted trees. That part needs LightGBM" in why for why in plan.left_out)
+
+
 @pytest.mark.parametrize("preset", presets.PRESETS)
 def test_every_chapter_has_its_own_name_and_only_parameters_that_it_takes(all_data, preset):
     chapters = presets.plan(preset, {"seed": "3"}).chapters
     assert len({chapter.name for chapter in chapters}) == len(chapters)
-    for chapter in chapters:
+    assert {chapter.parameters["seed"] for chapter in chapters} == {"3"}
+    for chapter in [*contents.on_advice(preset, ["alon"]), *contents.on_johnson(preset)]:
         assert chapter.parameters.keys() <= notebooks.defaults(chapter.notebook).keys()
-        assert chapter.parameters["seed"] == "3"
+    for name in ("01_convergence", "02_across_datasets"):
+        assert contents.PAUL[preset].keys() <= notebooks.defaults(name).keys()
 
 
 def test_no_option_is_lost_on_the_way_to_a_report_on_the_users_data():
