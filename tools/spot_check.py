@@ -43,11 +43,13 @@ def check_curves(report: Path, chapter: dict[str, Any]) -> Check:
 
 
 def check_errors(report: Path, chapter: dict[str, Any]) -> Check:
-    from stabkit.challenge import Bench, validate
+    from stabkit.challenge import Bench, scoring
 
     given, keys = chapter["parameters"], ["dataset", "features", "model"]
     bench = Bench(stabkit.load(NIPS_SET), effort=given["effort"], seed=given["seed"], cache=False)
-    fresh = validate(bench, ["sel"], ["forest", "l1-logistic"]).set_index(keys)[["ber", "auc"]]
+    seeds = {"forest": given.get("seeds", 1), "l1-logistic": 1}  # only the paper's models repeat
+    fits = [bench.evaluate([model], "sel", bench.validation(k)) for model, k in seeds.items()]
+    fresh = scoring.over_seeds(pd.concat(fits)).set_index(keys)[["ber", "auc"]]
     return compare(fresh, report / "tables" / f"{chapter['name']}-errors.csv")
 
 
