@@ -73,17 +73,25 @@ def errors(table: pd.DataFrame, measure: str = "ber") -> Figure:
 
 @style.styled
 def relevances(table: pd.DataFrame) -> Figure:
-    """ARD's relevance of each screened feature by rank, real features apart if they are known."""
-    figure, axes = grid(1, 3.2)
-    kinds = table["real"].map({True: "Real feature", False: "Noise"}).fillna("Feature")
-    for kind, rows in table.groupby(kinds, sort=False):
-        colour = style.GREY if kind == "Noise" else style.colour("bayes-net")
-        marker = "x" if kind == "Noise" else "o"
-        axes[0].plot(rows.index + 1, rows["relevance"], marker, color=colour, ms=5, label=kind)
-    axes[0].set(xlabel="Rank by ARD", ylabel="Prior width of the input's weights")
-    axes[0].set_title(style.label(table["dataset"].iloc[0]))
-    axes[0].set_gid("x varies, y varies")
-    style.log_scale(axes[0], "y")
+    """The screened features ranked by ARD and by the t-test, real ones apart if they are known."""
+    figure, (by_ard, by_t) = grid(2, 3.2)
+    table = table.assign(truth=table["real"].map({True: "Real feature", False: "Noise"}))
+    for panel, score in ((by_ard, "relevance"), (by_t, "t")):
+        ranked = table.sort_values(score, ascending=False, ignore_index=True)
+        for truth, rows in ranked.groupby(ranked["truth"].fillna("Feature")):
+            noise = truth == "Noise"
+            look = (
+                {"color": style.GREY, "zorder": 1}
+                if noise
+                else {"color": style.colour("bayes-net")}
+            )
+            panel.plot(
+                rows.index + 1, rows[score], "x" if noise else "o", ms=5, label=truth, **look
+            )
+    by_ard.set(xlabel="Rank by ARD", ylabel="Prior width of the input's weights")
+    by_ard.set(title=style.label(table["dataset"].iloc[0]), gid="x varies, y varies")
+    by_t.set(xlabel="Rank by the t-test", ylabel="Size of the t statistic")
+    style.log_scale(by_ard, "y")
     style.legend(figure)
     return figure
 

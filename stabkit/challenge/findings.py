@@ -16,7 +16,7 @@ def what_matters(effects: pd.DataFrame) -> str:
     cases = {
         "the choice of model moves the error most on {}": clear & model,
         "the choice of features moves the error most on {}": clear & ~model,
-        "on {} neither moves the error by more than the noise of the scored rows": ~clear,
+        "neither moves the error by more than the noise of the scored rows on {}": ~clear,
     }
     parts = (text.format(_names(gaps[on])) for text, on in cases.items() if on.any())
     return "; ".join(parts)
