@@ -146,7 +146,7 @@ def test_the_defaults_of_run_are_those_of_the_table():
 
 
 PUBLIC = [
-    *(stabkit.run, references, Dataset, Engine),
+    *(stabkit.run, stabkit.advise, stabkit.read, stabkit.load, references, Dataset, Engine),
     *(Dataset.take, Dataset.with_labels, Dataset.set_aside, Engine.fit),
     *(Protocol.of, Protocol.splits, Protocol.folds, Protocol.learner),
     *(Fit.top, Fit.predicted, Fit.importance),
