@@ -49,9 +49,9 @@ reference: $(READY)  ## compare our curves with ranger's
 refresh: $(READY)  ## store the outputs that nbval compares with
 	$(BIN)/python tools/refresh_notebooks.py $(NOTEBOOKS)
 
-pins: $(READY)  ## record the versions now in .venv as the tested ones
-	{ echo "# The versions that the tests ran on. Written by \`make pins\`."; \
-		$(BIN)/pip freeze --exclude-editable; } > constraints.txt
+pins: $(READY)  ## pin what pyproject.toml needs, on every platform; UPGRADE=--upgrade takes the newest
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11.0 $(UPGRADE) \
+		--quiet --no-annotate --custom-compile-command "make pins" --output-file constraints.txt
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
@@ -59,4 +59,8 @@ $(READY): pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt \
 		--editable '.[lab,nets,anndata,cluster,dev]'
+	@$(BIN)/python -c 'import lightgbm' 2>/dev/null || \
+		echo "LightGBM cannot load, so reports leave out boosted trees. On macOS: brew install libomp"
+	@$(BIN)/pip show --quiet jax 2>/dev/null || \
+		echo "JAX is not built for this machine, so reports leave out the neural networks."
 	touch $@

@@ -18,6 +18,7 @@ dependencies:
   - scipy=1.17.1
   - pip
   - pip:
-      - blackjax==1.7.1  # conda-forge's is too old
-      - jax==0.10.2
+      # conda-forge's BlackJAX is too old, and JAX has no wheels for Intel Macs.
+      - blackjax==1.7.1; sys_platform != 'darwin' or platform_machine != 'x86_64'
+      - jax==0.10.2; sys_platform != 'darwin' or platform_machine != 'x86_64'
       - --editable .[lab,nets,anndata,cluster,dev]

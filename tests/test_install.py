@@ -1,6 +1,7 @@
 """Install stabkit as a user would, and use it far from the checkout. Run by `make test-install`."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -59,6 +60,40 @@ def folder(tmp_path):
     table = pd.DataFrame(data.X).add_prefix("gene").assign(status=data.y)
     table.to_csv(tmp_path / "mine.csv", index=False)
     return tmp_path
+
+
+SUPPORTED = [
+    *(("x86_64-manylinux_2_28", version) for version in ("3.11.0", "3.12", "3.13", "3.14")),
+    ("aarch64-manylinux_2_28", "3.12"),
+    ("aarch64-apple-darwin", "3.14"),
+    ("x86_64-apple-darwin", "3.13"),
+    ("x86_64-pc-windows-msvc", "3.12"),
+]
+
+
+@pytest.mark.parametrize(("platform", "version"), SUPPORTED)
+def test_the_pins_have_wheels_wherever_the_docs_say(platform, version):
+    command = [sys.executable, "-m", "uv", "pip", "compile", "pyproject.toml", "--all-extras"]
+    command += [
+        "--constraint",
+        "constraints.txt",
+        "--only-binary",
+        ":all:",
+        "--no-python-downloads",
+    ]
+    command += ["--python-platform", platform, "--python-version", version]
+    environment = {**os.environ, "MACOSX_DEPLOYMENT_TARGET": "14.0"}
+    done = subprocess.run(command, cwd=CHECKOUT, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    pinned = re.compile(r"^[\w.-]+==\S+", re.M)
+    pins = pinned.findall((CHECKOUT / "constraints.txt").read_text())
+    assert set(pinned.findall(done.stdout)) - set(pins) == set()
+    assert ("jax==" in done.stdout) == (platform != "x86_64-apple-darwin")
+
+
+def test_an_h5ad_file_names_its_extra(stabkit, folder):
+    (folder / "cells.h5ad").write_bytes(b"\x89HDF\r\n")
+    assert "[anndata]" in stabkit(folder, "inspect", "cells.h5ad").stderr
 
 
 def test_a_report_on_the_users_file(stabkit, folder):

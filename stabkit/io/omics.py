@@ -24,7 +24,8 @@ GCT_SIGNATURE = re.compile(r'\A\s*"?#1\.[23]"?[\s,;"]*$', re.M)
 CLS_SIGNATURE = re.compile(r"\s*(\d+\s+\d+\s+1\s+#|#numeric)", re.I)
 GEO_SIGNATURE = re.compile(r'^"?!(series|sample)_', re.I | re.M)
 _BEGIN, _END = "!series_matrix_table_begin", "!series_matrix_table_end"
-_PERSEUS_ROW = re.compile(r"#!\{(?:[CN]:)?(.*?)\}(.*)", re.S)
+_PERSEUS_ROW = re.compile(r"\s*#!\{(?:[CN]:)?(.*?)\}(.*)", re.S)
+_MARKED_WITHIN = 100  # columns; the marks come first, unless someone has moved a few
 _DONOR = re.compile(r"donor|patient|subject|individual|mouse|animal|sample|orig.ident", re.I)
 _CHARACTERISTIC = "characteristics_"
 
@@ -211,23 +212,30 @@ def _order(ids: list[str], accessions: np.ndarray | None, source: str) -> np.nda
 
 def as_declared(table: Table, request: Request, is_sheet: bool) -> Table:
     """A plain table, read by Perseus's or PLINK's rules if it bears the marks of either."""
-    if not len(table.names):
-        return table
-    if table.take(rows=slice(1)).texts(0)[0].startswith("#!{"):
-        return _perseus(table, request)
-    first = [name.lstrip("#") for name in table.names[:2]]
-    if first == ["FID", "IID"] or table.names[0] == "#IID":
+    first = table.vocabulary.texts(table.cells[table.rows[0], table.columns[:_MARKED_WITHIN]])
+    for column, text in enumerate(first):
+        if _PERSEUS_ROW.fullmatch(text):
+            return _perseus(table, column, request)
+    names = [name.upper() for name in table.names[:_MARKED_WITHIN]]
+    if "#IID" in names or ("IID" in names and {"FID", "#FID"} & set(names)):
         return _plink(table, is_sheet)
     return table
 
 
-def _perseus(table: Table, request: Request) -> Table:
+def _perseus(table: Table, marked: int, request: Request) -> Table:
     """Rows that start "#!{C:Group}" describe the samples, and "#!{Type}" marks theirs with E."""
-    marks = list(takewhile(bool, map(_PERSEUS_ROW.fullmatch, table.texts(0))))
+    marks = list(filter(None, takewhile(bool, map(_PERSEUS_ROW.fullmatch, table.texts(marked)))))
     top = table.take(rows=slice(len(marks)))
     cells = np.array([top.plain_texts(column) for column in range(len(top.names))]).T
-    facts = {m[1]: text_array([m[2], *row[1:]]) for m, row in zip(marks, cells, strict=True) if m}
-    is_sample = facts.pop("Type", np.full(len(table.names), "E")) == "E"
+    cells[:, marked] = [mark[2] for mark in marks]
+    facts = {mark[1]: row for mark, row in zip(marks, cells, strict=True)}
+    types = text_array(map(fold, facts.pop("Type", "E" * len(table.names))))
+    is_numeric = table.text_counts() <= len(marks)
+    if len(unknown := table.names[is_numeric & ~np.isin(types, [*"ecntm", ""])]):
+        raise StabkitError(
+            f"in {table.source}, the type of {listing(unknown)} is not E, C, N, T or M"
+        )
+    is_sample = types == "e"
     body = table.take(rows=slice(len(marks), None))
     if not len(body) or not is_sample.any():
         raise StabkitError(f"{table.source} has no values in main columns, of type E")
@@ -239,21 +247,23 @@ def _perseus(table: Table, request: Request) -> Table:
 
 def _plink(table: Table, is_sheet: bool) -> Table:
     """PLINK writes -9 for a missing phenotype, and 0 too where 1 and 2 are the only values."""
-    own = [j for j, name in enumerate(table.names[:6]) if name in ("SEX", "PHENOTYPE")]
-    for column in range(2, len(table.names)) if is_sheet else own:
+    places = {name.upper().lstrip("#"): column for column, name in enumerate(table.names)}
+    coded = set(places) - {"FID", "IID"} if is_sheet else {"SEX", "PHENOTYPE"} & set(places)
+    for name in sorted(coded):
+        column = places[name]
         values = table.vocabulary.resolve(table.column(column))
         is_coded = set(values[np.isfinite(values)]) - {0, -9} == {1, 2}
-        zero_is_gap = is_coded and re.match("SEX|PHENO", table.names[column], re.I)
+        zero_is_gap = is_coded and name.startswith(("SEX", "PHENO"))
         if (gaps := np.isin(values, [-9, 0] if zero_is_gap else [-9])).any():
             table.cells[table.rows[gaps], table.columns[column]] = np.nan
             codes = " or ".join(f"{code:g}" for code in np.unique(values[gaps]))
             table = table.noting(
                 f"In {quoted(table.names[column])}, {codes} is missing, as in PLINK."
             )
-    if is_sheet or "PHENOTYPE" not in table.names[:6]:
+    if is_sheet or "PHENOTYPE" not in places:
         return table
-    facts = [j for j, name in enumerate(table.names[:6]) if name in ("PAT", "MAT", "PHENOTYPE")]
-    return replace(table.set_aside(facts), oriented=True, label="PHENOTYPE")
+    facts = [places[name] for name in ("PAT", "MAT", "PHENOTYPE") if name in places]
+    return replace(table.set_aside(facts), oriented=True, label=table.names[facts[-1]])
 
 
 def anndata_table(data: "AnnData", source: str, request: Request) -> Table:

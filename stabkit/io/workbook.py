@@ -91,6 +91,7 @@ def _joined(
     numbers = _count_numbers(sheets[title])
     for other, sheet in sheets.items():
         is_larger = _count_numbers(sheet) > (0 if _CLINICAL.search(title) else numbers)
+        is_larger |= sheet.size > sheets[title].size  # its numbers may be typed as text
         if other in labelled or len(sheet.rows) < 3 or not is_larger:
             continue
         values = _table(sheet, name, request)

@@ -250,7 +250,7 @@ def id_columns(table: Table, guess: bool = True) -> list[int]:
     found = {column for column in ends if _holds_names(table.texts(column))}
     for column, name in enumerate(table.names):
         named = is_id_name(name) if name else column == 0
-        if named and (column in worded or _holds_codes(table, column)):
+        if named and (column in worded or name == "IID" or _holds_codes(table, column)):
             found.add(column)
     if guess and len(table.names) > 1 and _starts_with_numbering(table):
         found.add(0)

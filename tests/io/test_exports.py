@@ -128,7 +128,10 @@ def perseus(genes, status, prefix=""):
     return "\n".join("\t".join(map(str, row)) for row in rows)
 
 
-def test_perseus_rows_describe_samples_and_its_columns_features(genes, status, write, assert_twin):
+def test_perseus_rows_describe_samples_and_its_columns_features(
+    genes, status, write, assert_twin, refusal
+):
+    assert "type of 'S01' is not E" in refusal(write(perseus(genes, status).replace("}E", "}Q")))
     data = read(write(perseus(genes, status)), "group")
     assert_twin(data)
     assert (data.symbols[0], data.sheet["Age"].tolist()) == ("tp53", list(range(40, 52)))

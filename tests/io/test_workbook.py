@@ -155,6 +155,7 @@ def test_a_clinical_worksheet_describes_the_other(turn, genes, status, book, ass
     data = read(book(Sheet1=clinical, Sheet2=values), "status")
     assert_twin(data)
     assert data.sheet["age"].tolist() == list(range(12))
+    assert_twin(read(book(Sheet1=clinical, Sheet2=values.astype(str)), "status"))
     path = book(Sheet1=clinical, rna=values, protein=values + 1)
     assert "'rna', 'protein'; pick one with --worksheet" in refusal(path, "status")
     assert_twin(read(path, "status", worksheet="rna"))
