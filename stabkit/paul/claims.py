@@ -91,11 +91,13 @@ class _Bounds(NamedTuple):
         exact = self.least == self.most
         if exact.all():
             return _spread(self.least.round(1), ",.10g")
+        least = self.least[~exact].min()
+        others = f"at least {least:,.1f}".removesuffix(".0") if least >= 0.1 else "not yet known"
         if not exact.any():
-            return "not yet known"
+            return others
         known = sorted({self.least[exact].min(), self.least[exact].max()})
         span = " to ".join(f"{value:,.1f}".removesuffix(".0") for value in known)
-        return f"{span} where known ({exact.sum()} of {len(exact)})"
+        return f"{span} in {exact.sum()} of {len(exact)} (otherwise {others})"
 
 
 class _Claim(NamedTuple):

@@ -7,6 +7,7 @@ import pandas as pd
 from stabkit._base.words import shown_names
 from stabkit.dataset import Dataset
 from stabkit.plots import style
+from stabkit.study import Study
 
 # The paper's Table 1: examples, continuous features, categorical features, class counts.
 _TABLE_1 = {
@@ -38,6 +39,18 @@ def shape(data: Dataset) -> dict[str, object]:
         **dict(zip(("samples", "continuous", "categorical", "classes"), counts, strict=True)),
         "as_in_paper": counts == _TABLE_1[data.name] if data.name in _TABLE_1 else None,
     }
+
+
+def settled(study: Study, top: int) -> pd.DataFrame:
+    """`study.settled(top)`, but a list that is still near chance counts as moving.
+
+    Its curve is flat because it has not begun to rise. Near is within twice the tolerance, the
+    range in which a curve can be close both to 0 and to its last value.
+    """
+    rows = study.settled(top)
+    low = (rows["measure"] == "selection_stability") & (rows["limit"] <= 2 * rows["tolerance"])
+    largest = rows["method"].map(lambda method: study.sizes(method)[-1])
+    return rows.assign(trees=rows["trees"].mask(low, largest), reached=rows["reached"] & ~low)
 
 
 def settling_points(settled: pd.DataFrame, across: str = "measure") -> pd.DataFrame:

@@ -87,9 +87,7 @@ def test_a_curve_that_is_still_moving_decides_only_what_its_bound_can():
     judged = claims.assess(made_up(selection_never_settles, agree=True)).set_index("claim")
     late = judged.loc["On genomic data, feature selection gets stable only from 1,000 trees."]
     assert (late.verdict, late.evidence) == ("holds", "settled")
-    assert (
-        late.ours == "It settles at T = not yet known; 6 of 6 cases pass."
-    )
+    assert late.ours == "It settles at T = at least 10,000; 6 of 6 cases pass."
     earlier = judged.loc["Selection converges earlier on Arrhythmia."]
     assert earlier.verdict == "cannot tell"
     assert "8 of 8 cases open" in earlier.caveat
@@ -102,7 +100,7 @@ def test_a_few_open_cases_do_not_block_a_verdict_that_they_could_not_change():
 
     judged = claims.assess(made_up(one_moves, agree=True))
     (row,) = judged[judged["claim"].str.startswith("BCR typically")].itertuples()
-    assert row.ours == "It settles at T = 10 where known (11 of 12); 11 of 12 cases pass."
+    assert row.ours.endswith("10 in 11 of 12 (otherwise at least 10,000); 11 of 12 cases pass.")
     assert row.verdict == "holds"
 
 

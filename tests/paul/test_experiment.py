@@ -44,6 +44,13 @@ def test_medians_keep_methods_apart_and_a_moving_curve_is_never_called_settled()
     assert forest == ["Random forest", "50", "≥\N{NO-BREAK SPACE}2,000"]
 
 
+def test_a_list_that_has_not_begun_to_rise_has_not_settled():
+    study = stabkit.run(planted(true=0), trees=[1, 2, 5], splits=10)
+    flat, judged = (table.iloc[-1] for table in (study.settled(25), tables.settled(study, 25)))
+    assert (flat.measure, flat.trees, flat.reached) == ("selection_stability", 1, True)
+    assert (judged.trees, judged.reached) == (5, False)
+
+
 def test_scoring_out_of_bag_removes_the_liking_for_many_values():
     scores = 0
     for seed in range(20):
