@@ -35,6 +35,7 @@ from stabkit.tabular.table import Table, text_array
 
 _STAND_IN_NAMES = ("1", "2", "class", "label")  # of bare lists of classes, which any name fits
 _LIKELY_CLASSES = range(2, 11)
+_ENOUGH_TO_TELL = 10  # samples, to tell a row of words from one of numbers
 _CONDITION = re.compile(r"(.+?)(!=|<=|>=|==|=|<|>)(.*)", re.S)
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -91,7 +92,8 @@ def _choose_block(table: Table, wanted: str | None) -> Table:
 
 def _without_label_rows(table: Table, label: str) -> Table:
     """Among rows of measurements, a row of words that splits the samples as the label does."""
-    worded = np.flatnonzero(table.text_counts() > len(table) / 2).tolist()
+    first = table.take(rows=slice(_ENOUGH_TO_TELL))
+    worded = np.flatnonzero(first.text_counts() > len(first) / 2).tolist()
     if len(worded) > len(table.names) / 2:  # genotypes, say
         return table
     classes, copies = levels(table.sheet[label])[0], []

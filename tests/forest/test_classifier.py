@@ -1,4 +1,8 @@
 import pickle
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import stabkit
 from stabkit import ForestClassifier, StabkitError
 from stabkit.forest import IMPORTANCES
 from tests.forest.naive import NaiveForest
@@ -131,3 +136,16 @@ def test_a_category_of_words_is_its_codes_in_any_order(table, library):
 def test_a_bad_setting_is_named(table, setting):
     with pytest.raises(StabkitError, match=next(iter(setting))):
         ForestClassifier(**setting).fit(*table)
+
+
+def test_it_loads_where_no_folder_is_writable_and_says_how_to_get_a_cache(tmp_path):
+    source, copy = Path(stabkit.__file__).parent, tmp_path / "stabkit"
+    shutil.copytree(source, copy, ignore=shutil.ignore_patterns("__pycache__"))
+    (
+        blocked := copy / "forest" / "__pycache__"
+    ).touch()  # no one can write in a file, not even root
+    command = [sys.executable, "-c", "import stabkit.forest.ensemble"]
+    done = subprocess.run(
+        command, cwd=tmp_path, env={"HOME": str(blocked)}, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr.count("set NUMBA_CACHE_DIR")) == (0, 1), done.stderr
