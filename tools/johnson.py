@@ -15,13 +15,13 @@ import nbformat
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 
-from stabkit.challenge import published
+from stabkit.challenge import fitting
 from stabkit.report import contents
 
 NOTEBOOKS = Path(__file__).parent.parent / "notebooks"
 
 
-def fits_of(notebook: str, parameters: dict[str, object]) -> dict[str, published.Arrays]:
+def fits_of(notebook: str, parameters: dict[str, object]) -> dict[str, fitting.Arrays]:
     """Every result that the notebook asks for, by its key."""
     shell = InteractiveShell.instance()
     shell.reset()
@@ -44,7 +44,7 @@ def main() -> None:
     for chapter in contents.on_johnson("paper"):
         fits = fits_of(chapter.notebook, {**chapter.parameters, "jobs": jobs})
         part = {key: found for key, found in fits.items() if key not in kept}
-        published.write(published.FOLDER / f"{chapter.notebook}.parquet", part)
+        fitting.write_part(fitting.FOLDER / f"{chapter.notebook}.parquet", part)
         kept |= set(part)
         minutes = sum(found["seconds"].item() for found in part.values()) / 60
         print(f"{chapter.notebook}: {len(part):,} fits, {minutes:.1f} CPU minutes", flush=True)

@@ -45,6 +45,7 @@ MOVED = {
     #
     # Johnson's comparison
     "stabkit.challenge.claims": "stabkit._legacy.johnson",
+    "stabkit.challenge.sampler_check": "stabkit.challenge.networks",
     "stabkit.challenge.stability": "stabkit._legacy.johnson",
     "stabkit.challenge.study": "stabkit._legacy.johnson",
     "stabkit.challenge.tuning": "stabkit._legacy.johnson",

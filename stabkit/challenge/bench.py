@@ -12,10 +12,9 @@ from stabkit import options
 from stabkit._base import limits, matrix
 from stabkit._base.errors import StabkitError
 from stabkit._base.words import counted, listing
-from stabkit.challenge import paper, published, scoring
-from stabkit.challenge.fitting import Task
+from stabkit.challenge import fitting, paper, scoring
+from stabkit.challenge.fitting import Arrays, Task
 from stabkit.challenge.presets import FEATURES, SMALL_FEATURES, Preset, usual_sizes
-from stabkit.challenge.published import Arrays
 from stabkit.challenge.selectors import ForestSelector, ScreenSelector, ranked_columns
 from stabkit.dataset import Dataset
 from stabkit.engine import Engine
@@ -243,7 +242,7 @@ class Bench:
 
     def _results(self, tasks: Sequence[Task]) -> list[Arrays]:
         """What each task returns: as already known, as published, or from the engine."""
-        shipped = published.results() if self.cache and self.preset.dataset else {}
+        shipped = fitting.published() if self.cache and self.preset.dataset else {}
         self.finished.update({t.key: shipped[t.key] for t in tasks if t.key and t.key in shipped})
         names = [task.key or str(number) for number, task in enumerate(tasks)]
         found = {name: self.finished[name] for name in names if name in self.finished}

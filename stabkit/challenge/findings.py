@@ -128,7 +128,11 @@ def account(steps: pd.DataFrame) -> str:
     for dataset, rows in steps.groupby("dataset", sort=False):
         clear = rows[(rows["gain_low"] > 0) | (rows["gain_high"] < 0)].itertuples()
         gains = [f"the {row.step} ({row.gain:+.1f})" for row in clear]
-        cause = f"with a clear share for {listed(gains)}" if gains else "and no one step is clear"
+        cause = (
+            f"with a clear share for {listed(gains)}"
+            if gains
+            else "and no step's share is beyond the noise"
+        )
         first, last = rows["ber"].iloc[[0, -1]]
         sentences.append(f"On {label(dataset)} BER goes from {first:.1f} to {last:.1f}, {cause}.")
     return " ".join(sentences)

@@ -1,16 +1,25 @@
-"""One fit of a selector or a model on one split, as a task for the engine."""
+"""One fit of a selector or a model on one split, as a task for the engine.
+
+The fits of the published study are kept in `results/`, so that nobody has to repeat them. A row
+there holds one fit's predictions and diagnostics, and none of the data. It is found by the key of
+its task alone, so other data, rows, settings, seeds or versions of a model never match it.
+"""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from threadpoolctl import threadpool_limits
 
 from stabkit._base import matrix
 from stabkit._base.cache import digest
+from stabkit._base.files import replacing
 from stabkit.challenge.estimator import Rows, TwoClassModel
 from stabkit.challenge.models import BalancedForestClassifier
 from stabkit.challenge.networks import BaggedNetsClassifier, BayesianNetClassifier
@@ -18,6 +27,9 @@ from stabkit.challenge.selectors import ranked_columns
 from stabkit.dataset import Dataset
 from stabkit.resampling import Split
 
+FOLDER = Path(__file__).with_name("results")
+
+Arrays = dict[str, np.ndarray]
 VERSION = 2  # of what a task returns; each estimator has a `version` of its own
 
 
@@ -105,3 +117,29 @@ def _described(value: object) -> object:
     if value is None or isinstance(value, str | int | float | np.ufunc):
         return value
     raise TypeError(f"a {kind.__name__} has no lasting description")
+
+
+@cache
+def published() -> dict[str, Arrays]:
+    """Every published result, by its key."""
+    return {
+        key: row
+        for path in sorted(FOLDER.glob("*.parquet"))
+        for key, row in read_part(path).items()
+    }
+
+
+def read_part(path: Path) -> dict[str, Arrays]:
+    """The results of one part of the study."""
+    rows = pd.read_parquet(path).to_dict("index")
+    return {
+        key: {name: value for name, value in row.items() if isinstance(value, np.ndarray)}
+        for key, row in rows.items()
+    }
+
+
+def write_part(path: Path, found: Mapping[str, Arrays]) -> None:
+    """Keep `found` as one part of the study."""
+    table = pd.DataFrame(list(found.values()), index=pd.Index(found, name="key"), dtype=object)
+    with replacing(path) as scratch:
+        table.to_parquet(scratch, compression="zstd", compression_level=19)

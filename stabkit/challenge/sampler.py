@@ -21,7 +21,7 @@ from blackjax.diagnostics import effective_sample_size, potential_scale_reductio
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from stabkit.challenge.layers import BLOCK, Network, padded
+from stabkit.challenge.estimator import BLOCK, Network, padded
 
 # The Gamma shapes; Neal's alpha is twice a shape. Where the training rows can be separated, the
 # likelihood never stops a width from growing, so the posterior has the prior's tail. With shapes

@@ -6,8 +6,8 @@ from scipy import stats
 from sklearn.base import clone
 
 from stabkit.challenge import BayesianLogisticClassifier, BayesianNetClassifier
-from stabkit.challenge.layers import Network
-from stabkit.challenge.sampler_check import check_sampler
+from stabkit.challenge.estimator import Network
+from stabkit.challenge.networks import check_sampler
 
 sampler = pytest.importorskip("stabkit.challenge.sampler")
 

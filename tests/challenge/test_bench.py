@@ -5,7 +5,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from stabkit import Dataset, StabkitError
 from stabkit.catalog.synthetic import planted
-from stabkit.challenge import Bench, L1LogisticClassifier, Preset, published, tables, validate
+from stabkit.challenge import Bench, L1LogisticClassifier, Preset, fitting, tables, validate
 from stabkit.challenge.bench import Trial
 
 PAIRS = ["sel", "forest-small"], ["l1-logistic"]
@@ -110,8 +110,8 @@ def test_published_fits_serve_only_the_very_same_task(small, fits, tmp_path, mon
     data = with_sheet(small, part=["train", "valid"] * 36).replace(name="arcene")
     first = Bench(data, cache=False)
     expected = validate(first, ["sel"], ["l1-logistic"])
-    published.write(tmp_path / "part.parquet", first.finished)
-    monkeypatch.setattr(published, "results", lambda: published.read(tmp_path / "part.parquet"))
+    fitting.write_part(tmp_path / "part.parquet", first.finished)
+    monkeypatch.setattr(fitting, "published", lambda: fitting.read_part(tmp_path / "part.parquet"))
     pd.testing.assert_frame_equal(validate(Bench(data), ["sel"], ["l1-logistic"]), expected)
     assert len(fits) == 1
     validate(Bench(data, seed=1), ["sel"], ["l1-logistic"])

@@ -6,7 +6,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 from stabkit.catalog.synthetic import planted
-from stabkit.challenge import Bench, ScreenSelector, optimism, published, scoring, validate
+from stabkit.challenge import Bench, ScreenSelector, fitting, optimism, scoring, validate
 
 
 def test_scores_are_scikit_learns():
@@ -73,7 +73,7 @@ def test_todays_code_still_gives_the_published_fits(real_data):
     assert validate(fresh, ["sel"], models)["ber"].max() <= 12
     fresh.select("forest", fresh.holdout)
     for key, found in fresh.finished.items():
-        kept = published.results()[key]
+        kept = fitting.published()[key]
         if "ranking" in kept:
             assert kept["ranking"][:100].tolist() == found["ranking"][:100].tolist()
         else:  # processors differ in their last bits, which boosting magnifies
