@@ -9,6 +9,7 @@ holds exactly the fits that the notebook added.
 """
 
 import argparse
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import nbformat
@@ -24,7 +25,6 @@ NOTEBOOKS = Path(__file__).parent.parent / "notebooks"
 def fits_of(notebook: str, parameters: dict[str, object]) -> dict[str, fitting.Arrays]:
     """Every result that the notebook asks for, by its key."""
     shell = InteractiveShell.instance()
-    shell.reset()
     for cell in nbformat.read(NOTEBOOKS / f"{notebook}.ipynb", as_version=4).cells:
         tags, source = cell.metadata.get("tags", []), cell.source
         if "parameters" in tags:
@@ -42,7 +42,9 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=-1, help="processes (default: one a core)")
     jobs, kept = parser.parse_args().jobs, set()
     for chapter in contents.on_johnson("paper"):
-        fits = fits_of(chapter.notebook, {**chapter.parameters, "jobs": jobs})
+        parameters = {**chapter.parameters, "jobs": jobs}
+        with ProcessPoolExecutor(1) as fresh:  # a notebook expects a process of its own
+            fits = fresh.submit(fits_of, chapter.notebook, parameters).result()
         part = {key: found for key, found in fits.items() if key not in kept}
         fitting.write_part(fitting.FOLDER / f"{chapter.notebook}.parquet", part)
         kept |= set(part)
