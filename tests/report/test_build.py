@@ -109,8 +109,8 @@ def test_a_chapter_numbers_its_results_and_folds_only_its_plumbing(out):
     assert "Figure 1.1.</b> Seed 7.0, {unknown}." in text
     assert "Table 1.2" in text
     assert '<a href="echo.html">itself</a>, not <math' in text
-    assert text.count('<details class="code">') == 1
-    assert text.count('<pre class="code"') == 4
+    assert text.count('<details class="code">') == 2  # the set-up, and the bare name at the end
+    assert text.count('<pre class="code"') == 3
 
 
 def test_a_readers_copy_is_built_with_whatever_they_added(home, tmp_path, capsys):
