@@ -81,7 +81,6 @@ _JOHNSON: dict[str, dict[str, Any]] = {
         "models": "all",
         "folds": 5,
         "shuffles": 5,
-        "explained": "arcene,dexter",  # the other three take about 15 CPU minutes more
     },
     "11_challenge_stability": {
         "dataset": "arcene,dexter",
