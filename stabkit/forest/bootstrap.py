@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stabkit.forest.columns import WEIGHT_BITS
-from stabkit.forest.compiled import step
+from stabkit.forest.compiled import bundle, step
+from stabkit.forest.response import MOST_WEIGHT, WEIGHT_BITS
 from stabkit.forest.streams import below
 from stabkit.resampling import MIXED, shared_codes
 
-MOST_WEIGHT = 2**WEIGHT_BITS - 1
 
-
+@bundle
 class Sampling(NamedTuple):
     """What is drawn: units, which are rows or whole groups, from one pool or one a class."""
 
@@ -21,12 +20,13 @@ class Sampling(NamedTuple):
     draws: np.ndarray  # (pools) how many units each gives
 
 
+@bundle
 class Bag(NamedTuple):
     """One tree's rows, as entries that the grower reorders so that each node's are adjacent."""
 
     counts: np.ndarray  # (units) times drawn
     rows: np.ndarray  # (entries) a row drawn over MOST_WEIGHT times has several
-    tags: np.ndarray  # (entries) class and weight, the low bits of a sort key
+    tags: np.ndarray  # (entries) class or level, and weight: the low bits of a sort key
     spare_rows: np.ndarray
     spare_tags: np.ndarray
     out: np.ndarray  # the rows not drawn

@@ -117,7 +117,7 @@ class ForestClassifier(ClassifierMixin, BaseEstimator):
                 squares + forest.squares,
             )
 
-        self._forest = StoredForest.of(joined(trees), matrix, seed)
+        self._forest = StoredForest.of(joined(trees), matrix, forest.response, seed)
         self.signed_importances_ = np.ravel(sums) / size
         self.feature_importances_ = self.signed_importances_.clip(min=0)
         variance = tree_variance(np.ravel(sums), np.ravel(squares), size)

@@ -1,5 +1,6 @@
 """A matrix as small whole numbers: each column is ranked once, for all splits and trees."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -7,22 +8,31 @@ from typing import NamedTuple
 import numpy as np
 
 from stabkit._base.errors import StabkitError
-from stabkit._base.matrix import Matrix
+from stabkit._base.matrix import Matrix, row_slices
+from stabkit.forest.compiled import bundle
 from stabkit.forest.lanes import WIDTH
+from stabkit.forest.response import KEY_BITS, Response
 
-WEIGHT_BITS = 2  # a sort key holds a rank, then a class, then a bootstrap count of up to 3
-_CELLS_AT_ONCE = 1_000_000  # keeps the scratch of ranking to a few tens of MB
+PACKED_LEVELS, ROWS_A_WORD = 4, 16  # a genotype takes two bits of a 32-bit word
+_SMALL = 8  # whole numbers below this are ranked without a sort
 
 
+@bundle
 class Columns(NamedTuple):
     """What the kernel reads. It has no missing values."""
 
     ranks: np.ndarray  # (features, rows): which of the column's distinct values a row has
-    tiles: np.ndarray  # (blocks, rows, WIDTH): the same, laid out for scans of every feature
+    words: np.ndarray  # (features, words): the same packed, if most have few levels; else empty
+    order: np.ndarray  # the features by their number of levels, in blocks of WIDTH
+    word_tiles: np.ndarray  # (first blocks, words, WIDTH), for scans of every feature
+    tiles: np.ndarray  # (other blocks, rows, WIDTH) likewise
     values: np.ndarray  # each column's distinct values, ascending, one column after another
     starts: np.ndarray  # (features + 1) offsets into `values`
+    levels: np.ndarray  # (features) how many each has
     unordered: np.ndarray  # (features) categorical with over two levels; two need no ordering
-    tag_bits: int  # the bits of a sort key below its rank
+    fewest_levels: int
+    tag_bits: int
+    numeric: bool
 
 
 @dataclass
@@ -33,30 +43,49 @@ class RankedMatrix:
     values: np.ndarray
     starts: np.ndarray
     categorical: np.ndarray
-    n_classes: int
+    n_classes: int  # 0 for a numeric response
 
     @classmethod
-    def of(cls, X: Matrix, categorical: np.ndarray, n_classes: int) -> "RankedMatrix":
+    def of(
+        cls, X: Matrix, categorical: np.ndarray, n_classes: int, jobs: int = 1
+    ) -> "RankedMatrix":
         """Rank a dense or sparse (rows, features) matrix, a slab of columns at a time."""
         n_rows, n_features = X.shape
         sparse = not isinstance(X, np.ndarray)
         X = X.tocsc() if sparse else X
-        ranks = np.empty((n_features, n_rows), _key_type(n_rows, n_classes))
-        values, sizes = [], []
-        width = max(1, _CELLS_AT_ONCE // n_rows)
-        for first in range(0, n_features, width):
-            slab = X[:, first : first + width].T
-            slab = slab.toarray(order="C") if sparse else np.ascontiguousarray(slab)
-            distinct, counts = _rank(slab, ranks[first : first + width])
-            values.append(distinct)
-            sizes.append(counts)
+        ranks = np.empty((n_features, n_rows), np.uint16 if n_rows < 2**16 else np.uint32)
+
+        def rank(columns: slice) -> tuple[np.ndarray, np.ndarray]:
+            slab = X[:, columns].T
+            return _rank(slab.toarray(order="C") if sparse else slab, ranks[columns])
+
+        with ThreadPoolExecutor(jobs) as threads:
+            # Slabs a quarter of the usual size, so that a small table has one for each thread.
+            values, sizes = zip(*threads.map(rank, row_slices(n_features, 4 * n_rows)), strict=True)
         starts = np.concatenate([[0], *sizes]).cumsum()
         return cls(ranks, np.concatenate(values, dtype=float), starts, categorical, n_classes)
 
     @cached_property
     def levels(self) -> np.ndarray:
         """The number of distinct values in each column."""
-        return np.diff(self.starts)
+        return np.diff(self.starts).astype(np.int32)
+
+    @cached_property
+    def unordered(self) -> np.ndarray:
+        """The categorical columns with over two levels."""
+        return self.categorical & (self.levels > 2)
+
+    @cached_property
+    def most_unordered(self) -> int:
+        return int(self.levels[self.unordered].max(initial=0))
+
+    def key_type(self, response: Response) -> np.dtype:
+        """The narrowest that holds a rank above the response's tag."""
+        bits = int(self.levels.max()).bit_length() + response.tag_bits
+        if bits > KEY_BITS:
+            shape = f"{self.ranks.shape[1]:,} samples in {self.n_classes:,} classes"
+            raise StabkitError(f"{shape} are too many; use fewer")
+        return np.dtype(np.uint16 if bits <= 16 else np.uint32)
 
     def typical_ranks(self, features: np.ndarray, train: np.ndarray) -> np.ndarray:
         """The training rows' lower median in each of `features`; in a category, their mode."""
@@ -67,22 +96,22 @@ class RankedMatrix:
             typical[index] = np.bincount(known[index, : counts[index]]).argmax()
         return np.where(counts > 0, typical, 0)
 
-    def columns(self, train: np.ndarray, tiled: bool) -> Columns:
+    def columns(self, train: np.ndarray, tiled: bool, response: Response) -> Columns:
         """The kernel's view, with missing values filled from the `train` rows alone."""
-        ranks = self.ranks
         features, rows = self._missing
         if len(rows):
             incomplete, index = np.unique(features, return_inverse=True)
-            ranks = ranks.copy()
+            ranks = self.ranks.copy()
             ranks[features, rows] = self.typical_ranks(incomplete, train)[index]
-        tiles = self._tiles if tiled and not len(rows) else _tile(ranks if tiled else ranks[:0])
-        tag_bits = _tag_bits(self.n_classes)
-        return Columns(ranks, tiles, self.values, self.starts, self.unordered, tag_bits)
-
-    @cached_property
-    def unordered(self) -> np.ndarray:
-        """The categorical columns with over two levels."""
-        return self.categorical & (self.levels > 2)
+            filled = RankedMatrix(ranks, self.values, self.starts, self.categorical, self.n_classes)
+            vars(filled).update(_missing=(rows[:0], rows[:0]), _order=self._order)
+            return filled.columns(train, tiled, response)
+        ranks, words = self.ranks, self._words
+        tiles = self._tiles if tiled else (_tile(words, rows), _tile(ranks, rows))
+        facts = (self.values, self.starts, self.levels, self.unordered, int(self.levels.min()))
+        return Columns(
+            ranks, words, self._order, *tiles, *facts, response.tag_bits, response.numeric
+        )
 
     @cached_property
     def _missing(self) -> tuple[np.ndarray, np.ndarray]:
@@ -91,37 +120,60 @@ class RankedMatrix:
         return incomplete[index], rows
 
     @cached_property
-    def _tiles(self) -> np.ndarray:
-        return _tile(self.ranks)
+    def _order(self) -> np.ndarray:
+        """The last block is made up with repeats of the last feature."""
+        order = self.levels.argsort(kind="stable").astype(np.uint32)
+        return np.pad(order, (0, -len(order) % WIDTH), "edge")
 
+    @cached_property
+    def _words(self) -> np.ndarray:
+        """Those of a feature with more than PACKED_LEVELS mean nothing."""
+        n_features, n_rows = self.ranks.shape
+        packed = 2 * np.count_nonzero(self.levels <= PACKED_LEVELS) > n_features
+        words = np.zeros((n_features * packed, 4 * -(-n_rows // ROWS_A_WORD)), np.uint8)
+        for some in row_slices(len(words), n_rows):
+            for place in range(4):
+                ranks = self.ranks[some, place::4].astype(np.uint8)
+                words[some, : ranks.shape[1]] |= ranks << 2 * place
+        return words.view("<u4")
 
-def _tag_bits(n_classes: int) -> int:
-    return WEIGHT_BITS + (n_classes - 1).bit_length()
-
-
-def _key_type(n_rows: int, n_classes: int) -> type:
-    bits = n_rows.bit_length() + _tag_bits(n_classes)
-    if bits > 31:
-        raise StabkitError(f"{n_rows:,} samples in {n_classes:,} classes are too many; use fewer")
-    return np.uint16 if bits <= 16 else np.uint32
+    @cached_property
+    def _tiles(self) -> tuple[np.ndarray, np.ndarray]:
+        few = np.count_nonzero(self.levels[self._order] <= PACKED_LEVELS) if len(self._words) else 0
+        first, others = np.split(self._order, [few - few % WIDTH])
+        return _tile(self._words, first), _tile(self.ranks, others)
 
 
 def _rank(slab: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Fill `ranks` from a (features, rows) slab; return the distinct values and their counts."""
+    if slab[0].max() < _SMALL and slab.min() >= 0 and (most := slab.max()) < _SMALL:
+        small = slab.astype(np.uint8)
+        if (small == slab).all():
+            return _rank_small(np.ascontiguousarray(small), int(most), ranks)
+    slab = np.ascontiguousarray(slab)
     order = slab.argsort(axis=1)
-    ascending = np.take_along_axis(slab, order, axis=1)
+    order += np.arange(0, slab.size, slab.shape[1])[:, None]
+    ascending = slab.ravel()[order]
     missing = np.isnan(ascending)
     fresh = np.ones(slab.shape, bool)
     fresh[:, 1:] = (ascending[:, 1:] != ascending[:, :-1]) & ~missing[:, :-1]
-    np.put_along_axis(ranks, order, fresh.cumsum(axis=1) - 1, axis=1)
+    ranks.ravel()[order] = fresh.cumsum(axis=1, dtype=ranks.dtype) - 1
     fresh &= ~missing
     return ascending[fresh], fresh.sum(axis=1)
 
 
-def _tile(ranks: np.ndarray) -> np.ndarray:
-    n_features, n_rows = ranks.shape
-    tiles = np.zeros((-(-n_features // WIDTH), n_rows, WIDTH), ranks.dtype)
-    for lane in range(WIDTH):
-        features = ranks[lane::WIDTH]
-        tiles[: len(features), :, lane] = features
+def _rank_small(slab: np.ndarray, most: int, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    present = np.column_stack([(slab == value).any(axis=1) for value in range(most + 1)])
+    ranks[:] = slab
+    for value in range(most):
+        gaps = np.flatnonzero(~present[:, value])
+        ranks[gaps] -= slab[gaps] > value
+    return np.nonzero(present)[1], present.sum(axis=1)
+
+
+def _tile(table: np.ndarray, features: np.ndarray) -> np.ndarray:
+    blocks = features.reshape(-1, WIDTH)
+    tiles = np.empty((len(blocks), table.shape[1], WIDTH), table.dtype)
+    for some in row_slices(len(blocks), WIDTH * table.shape[1]):
+        tiles[some] = table[blocks[some]].swapaxes(1, 2)
     return tiles

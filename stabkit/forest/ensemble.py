@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stabkit._base import interrupts
 from stabkit.forest import IMPORTANCES
-from stabkit.forest.bootstrap import MOST_WEIGHT, Sampling, Structure, empty_bag, fill_bag, plan
+from stabkit.forest.bootstrap import Sampling, Structure, empty_bag, fill_bag, plan
 from stabkit.forest.columns import Columns, RankedMatrix
-from stabkit.forest.compiled import entry, step
+from stabkit.forest.compiled import bundle, entry, step
 from stabkit.forest.grower import (
     COUNT,
     EXPECTED,
@@ -20,13 +21,16 @@ from stabkit.forest.grower import (
     Workspace,
     grow_tree,
 )
-from stabkit.forest.importances import credit_permutation, empty_observer
+from stabkit.forest.importances import Observer, credit_permutation, empty_observer
+from stabkit.forest.response import MOST_WEIGHT, Response, vote
 from stabkit.forest.scan import empty_scan
 from stabkit.forest.streams import BOOTSTRAP, DONORS, ROOT, draw
-from stabkit.forest.tree import LEAF, Tree, copy_tree, empty_tree, joined, predict
+from stabkit.forest.tree import LEAF, Tree, copy_tree, descend, empty_tree, joined
 
 _NO_LIMIT = 2**31 - 1  # the greatest depth that a node can record
 _NODES_AT_ONCE = 100_000  # about 6 MB of kept nodes
+_CELLS_AT_ONCE = 20_000_000  # rows times features scanned between looks for Ctrl-C: about 0.2 s
+_NO_TREE = empty_tree(0, 0)
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class Recipe:
         return min(self.mtry or math.isqrt(n_features), n_features)
 
 
+@bundle
 class _Task(NamedTuple):
     codes: np.ndarray
     test: np.ndarray
@@ -52,8 +57,9 @@ class _Task(NamedTuple):
     vote_out_of_bag: bool
 
 
+@bundle
 class _Tally(NamedTuple):
-    votes: np.ndarray  # (rows, classes)
+    votes: np.ndarray  # (rows, classes), or the count, sum and sum of squares of a numeric vote
     sums: np.ndarray  # (importances, features), in the order of IMPORTANCES
     squares: np.ndarray
 
@@ -61,13 +67,14 @@ class _Tally(NamedTuple):
 class Forest:
     """Trees on the `train` rows, which vote on the `test` rows. Tree t depends on `seed` and t.
 
-    With no `test` rows, each tree votes on the training rows that it did not draw.
+    With no `test` rows, each tree votes on the training rows that it did not draw. `y` has an
+    entry for every row: whole numbers are classes, and floats grow regression trees.
     """
 
     def __init__(
         self,
         matrix: RankedMatrix,
-        codes: np.ndarray,
+        y: np.ndarray,
         recipe: Recipe,
         seed: int,
         train: np.ndarray | None = None,
@@ -78,10 +85,15 @@ class Forest:
         mtry = recipe.features_offered(n_features)
         self._wanted = [IMPORTANCES.index(name) for name in recipe.importances]
         observing = EXPECTED in self._wanted or EXPECTED_OOB in self._wanted
-        self._columns = matrix.columns(train, tiled=observing or mtry == n_features)
-        self._sampling = plan(train, codes, recipe.structure)
+        scans_all = observing or mtry == n_features
+        self.response = response = Response.of(y, train, matrix.n_classes)
+        self._columns = matrix.columns(train, scans_all, response)
+        # Only classes can be drawn equally.
+        structure = Structure(recipe.structure.groups) if response.numeric else recipe.structure
+        self._sampling = plan(train, response.codes, structure)
+        self._batch = max(1, _CELLS_AT_ONCE // (len(train) * (n_features if scans_all else mtry)))
         self._task = _Task(
-            codes=np.array(codes, np.int64),
+            codes=response.codes,
             test=np.array([] if test is None else test, np.uint32),
             seed=np.uint64(seed),
             mtry=mtry,
@@ -90,30 +102,33 @@ class Forest:
             vote_out_of_bag=test is None,
         )
         shape = (len(IMPORTANCES), n_features)
-        votes = np.zeros((n_rows, matrix.n_classes), np.int64)
+        votes = np.zeros((n_rows, response.n_votes))
         self._tally = _Tally(votes, np.zeros(shape), np.zeros(shape))
 
-        bag = empty_bag(self._sampling, matrix.ranks.dtype)
-        size, levels = len(bag.rows), matrix.levels[matrix.unordered].max(initial=0)
+        key_type = matrix.key_type(response)
+        bag = empty_bag(self._sampling, key_type)
+        size, levels = len(bag.rows), matrix.most_unordered
         self._work = Workspace(
             bag=bag,
             tree=empty_tree(2 * size, levels),
-            scan=empty_scan(size, matrix.n_classes, levels, matrix.ranks.dtype),
-            observer=empty_observer(n_features * observing, mtry, EXPECTED_OOB in self._wanted),
+            scan=empty_scan(size, matrix.n_classes, levels, key_type),
             offered=np.zeros(n_features, np.uint64),
             diverted=np.zeros((size, 2), np.uint32),
             credit=np.zeros(shape),
         )
+        out_of_bag = EXPECTED_OOB in self._wanted
+        self._observer = empty_observer(n_features, mtry, out_of_bag) if observing else None
         self.size = 0
 
     def grow(self, first: int, stop: int) -> None:
         """Add the trees numbered `first` to `stop` - 1. No number may come twice."""
-        self._grow(first, stop, empty_tree(0, 0))
+        for start in range(first, stop, self._batch):
+            self._grow(start, min(start + self._batch, stop), _NO_TREE)
 
     def grow_and_keep(self, first: int, stop: int) -> Tree:
         """As `grow`, and return those trees, one after another."""
         most_nodes, levels = self._work.tree.sides.shape
-        batch, kept = max(1, _NODES_AT_ONCE // most_nodes), []
+        batch, kept = min(self._batch, max(1, _NODES_AT_ONCE // most_nodes)), []
         room = empty_tree(most_nodes * min(batch, stop - first), levels)
         for start in range(first, stop, batch):
             n_nodes = self._grow(start, min(start + batch, stop), room)
@@ -121,24 +136,35 @@ class Forest:
         return joined(kept)
 
     def _grow(self, first: int, stop: int, kept: Tree) -> int:
+        interrupts.check()
         self.size += stop - first
-        fixed = (self._work, self._columns, self._sampling, self._task, self._tally)
+        fixed = (self._work, self._observer, self._columns, self._sampling, self._task, self._tally)
         return _grow(*fixed, kept, first, stop)
 
     @property
     def votes(self) -> np.ndarray:
-        """(rows, classes)."""
+        """A row for each row of the matrix. `response.shares` reads them."""
         return self._tally.votes
 
     @property
     def sums(self) -> np.ndarray:
         """(the recipe's importances, features): credit, summed over the trees."""
-        return self._tally.sums[self._wanted]
+        return self._in_units(self._tally.sums, 1)
 
     @property
     def squares(self) -> np.ndarray:
         """As `sums`, of each tree's credit squared."""
-        return self._tally.squares[self._wanted]
+        return self._in_units(self._tally.squares, 2)
+
+    def _in_units(self, tally: np.ndarray, power: int) -> np.ndarray:
+        """By feature, and in the response's own units."""
+        found = np.empty((len(self._wanted), tally.shape[1]))
+        for row, importance in zip(found, self._wanted, strict=True):
+            by_tile = importance in (EXPECTED, EXPECTED_OOB)
+            row[self._columns.order[: len(row)] if by_tile else slice(None)] = tally[importance]
+            if self.response.numeric and importance != COUNT:
+                row *= self.response.step ** (2 * power)
+        return found
 
 
 def tree_variance(sums: np.ndarray, squares: np.ndarray, size: int) -> np.ndarray:
@@ -151,6 +177,7 @@ def tree_variance(sums: np.ndarray, squares: np.ndarray, size: int) -> np.ndarra
 @entry
 def _grow(
     work: Workspace,
+    observer: Observer | None,
     columns: Columns,
     sampling: Sampling,
     task: _Task,
@@ -164,16 +191,19 @@ def _grow(
     for number in range(first, stop):
         seed = draw(task.seed, number)
         n_in, n_out = fill_bag(bag, sampling, task.codes, draw(seed, BOOTSTRAP))
-        n_nodes = grow_tree(work, columns, n_in, n_out, task.mtry, task.max_depth, draw(seed, ROOT))
+        shape = (task.mtry, task.max_depth, draw(seed, ROOT))
+        n_nodes = grow_tree(work, observer, columns, n_in, n_out, *shape)
         out = bag.out[:n_out]
         for row in out if task.vote_out_of_bag else task.test:
-            tally.votes[row, predict(tree, ranks, row, np.uint32(0), LEAF, row)] += 1
+            leaf = descend(tree, ranks, row, np.uint32(0), np.int64(LEAF), row)
+            vote(tally.votes, row, leaf, columns.numeric)
         if task.permute:
             credit, donors = work.credit[PERMUTATION], draw(seed, DONORS)
             credit_permutation(
-                credit, tree, ranks, task.codes, out, bag.spare_rows, donors, work.diverted
-            )
-        _tally_credit(work, tally, n_nodes, n_out)
+                credit, tree, ranks, task.codes, columns.numeric, out, bag.spare_rows, donors,
+                work.diverted,
+            )  # fmt: skip
+        _tally_credit(work, observer, tally, n_nodes, n_out)
         if len(kept.nodes) > 0:
             copy_tree(tree, n_nodes, kept, n_kept)
             n_kept += n_nodes
@@ -181,8 +211,10 @@ def _grow(
 
 
 @step
-def _tally_credit(work: Workspace, tally: _Tally, n_nodes: int, n_out: int) -> None:
-    """Move the tree's credit to the tally: accuracy as a share, and gain per row drawn."""
+def _tally_credit(
+    work: Workspace, observer: Observer | None, tally: _Tally, n_nodes: int, n_out: int
+) -> None:
+    """Move the tree's credit to the tally: loss per row left out, and gain per row drawn."""
     drawn = 0
     for tag in work.bag.tags[: work.tree.nodes[0].end]:
         drawn += tag & MOST_WEIGHT
@@ -197,11 +229,10 @@ def _tally_credit(work: Workspace, tally: _Tally, n_nodes: int, n_out: int) -> N
             _add(work.credit, tally, PERMUTATION, feature, 1 / max(n_out, 1))
             _add(work.credit, tally, COUNT, feature, 1.0)
             _add(work.credit, tally, GINI, feature, 1 / drawn)
-    for feature in range(len(work.observer.slots)):
-        _add(work.credit, tally, EXPECTED, feature, 1 / drawn)
-    if len(work.observer.oob_gain) > 0:
-        for feature in range(len(work.observer.slots)):
-            _add(work.credit, tally, EXPECTED_OOB, feature, 1 / drawn)
+    if observer is not None:
+        for importance in range(EXPECTED, EXPECTED_OOB + (len(observer.oob_gain) > 0)):
+            for place in range(len(observer.slots)):
+                _add(work.credit, tally, importance, place, 1 / drawn)
 
 
 @step

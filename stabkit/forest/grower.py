@@ -7,9 +7,9 @@ import numpy as np
 from stabkit.forest import IMPORTANCES
 from stabkit.forest.bootstrap import Bag
 from stabkit.forest.columns import Columns
-from stabkit.forest.compiled import step
+from stabkit.forest.compiled import bundle, step
 from stabkit.forest.importances import Observer, observe
-from stabkit.forest.scan import Scan, weigh_classes
+from stabkit.forest.scan import Scan, weigh
 from stabkit.forest.splitter import apply_split, find_split
 from stabkit.forest.streams import LABEL_TIE, LEFT, RIGHT, below, draw
 from stabkit.forest.tree import LEAF, Tree, side
@@ -17,13 +17,13 @@ from stabkit.forest.tree import LEAF, Tree, side
 PERMUTATION, COUNT, GINI, EXPECTED, EXPECTED_OOB = range(len(IMPORTANCES))
 
 
+@bundle
 class Workspace(NamedTuple):
     """All the memory that growing needs, allocated once a forest."""
 
     bag: Bag
     tree: Tree
     scan: Scan
-    observer: Observer
     offered: np.ndarray  # (features) for `find_split`
     diverted: np.ndarray  # (nodes, 2) for `credit_permutation`
     credit: np.ndarray  # (importances, features) of the tree in hand
@@ -32,6 +32,7 @@ class Workspace(NamedTuple):
 @step
 def grow_tree(
     work: Workspace,
+    observer: Observer | None,
     columns: Columns,
     n_in: int,
     n_out: int,
@@ -41,22 +42,26 @@ def grow_tree(
 ) -> int:
     """Grow `work.tree` on `work.bag`, level by level, and return its number of nodes."""
     bag, tree, scan, credit = work.bag, work.tree, work.scan, work.credit
-    carried = n_out if len(work.observer.oob_gain) > 0 else 0
+    carried = 0
+    if observer is not None:  # for None, numba compiles nothing under such a test
+        carried = n_out * (len(observer.oob_gain) > 0)
     _open(tree.nodes[0], 0, n_in, n_in + carried, 0, seed)
     index, n_nodes = 0, 1
     while index < n_nodes:
         node = tree.nodes[index]
-        mix = weigh_classes(scan, bag, node)
-        if mix.n_present > 1 and node.depth < max_depth:
-            if len(work.observer.scores) > 0:
+        mix = weigh(scan, columns, bag, node, node.depth < max_depth)
+        if mix.divisible:
+            if observer is not None:
                 expected, oob = credit[EXPECTED], credit[EXPECTED_OOB]
-                observe(work.observer, scan, columns, bag, node, mix, expected, oob)
+                observe(observer, scan, columns, bag, node, mix, expected, oob)
             split = find_split(scan, columns, bag, node, mix, mtry, work.offered)
             if split.feature != LEAF:
                 apply_split(tree, index, split, scan, columns, bag, mix)
                 _divide(tree, index, n_nodes, bag, columns.ranks[split.feature])
                 n_nodes += 2
-        if node.feature == LEAF:
+        if node.feature == LEAF and columns.numeric:
+            node.mean = mix.centre + mix.total / mix.weight
+        elif node.feature == LEAF:
             node.label = majority(scan.class_weights, node.seed, LABEL_TIE)
         index += 1
     return n_nodes

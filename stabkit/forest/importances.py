@@ -1,6 +1,6 @@
 """The two importances that need more than a tree's own splits.
 
-Permutation importance is Breiman's: the out-of-bag accuracy that a tree loses when one feature is
+Permutation importance is Breiman's: the rise in a tree's out-of-bag error when one feature is
 shuffled. Expected credit is, at each node, every feature's gain times its chance of winning the
 draw. It watches the ordinary tree grow and changes nothing in it, and its mean is that of Gini
 importance.
@@ -10,15 +10,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stabkit.forest.blocks import count_orderings, score_block, take_block
 from stabkit.forest.bootstrap import Bag
-from stabkit.forest.columns import WEIGHT_BITS, Columns
-from stabkit.forest.compiled import njit, routine, step
+from stabkit.forest.columns import Columns
+from stabkit.forest.compiled import bundle, routine, step
 from stabkit.forest.lanes import WIDTH, floats, integers, load, store, where
-from stabkit.forest.scan import NO_CUT, Mix, Scan, count_orderings, score_block, take_block
+from stabkit.forest.response import MOST_WEIGHT, loss, value_in
+from stabkit.forest.scan import NO_CUT, Mix, Scan
 from stabkit.forest.streams import below
-from stabkit.forest.tree import LEAF, Tree, predict, side
+from stabkit.forest.tree import LEAF, Tree, descend, side
 
 _GOLDEN = 0x9E3779B97F4A7C1  # 2**60 over the golden ratio, for Knuth's multiplicative hash
+_BUCKETS, _FEW = 256, 48  # of the radix sort, and as many scores as insertion sorts faster
 
 
 @step
@@ -27,12 +30,13 @@ def credit_permutation(
     tree: Tree,
     ranks: np.ndarray,
     codes: np.ndarray,
+    numeric: bool,
     rows: np.ndarray,
     donors: np.ndarray,
     seed: np.uint64,
     diverted: np.ndarray,
 ) -> None:
-    """Add to `credit` the number of out-of-bag `rows` that each feature's shuffle gets wrong.
+    """Add to `credit` the loss that each feature's shuffle adds on the out-of-bag `rows`.
 
     A row takes the value of another, its donor. Only a feature on its path can matter, so it is
     sent down again from the first node where that value turns the other way. `diverted` is scratch.
@@ -54,24 +58,26 @@ def credit_permutation(
             diverted[n_diverted, 0], diverted[n_diverted, 1] = feature, left + donated
             n_diverted += own != donated
             index = np.uint32(left + own)
-        correct = np.int64(tree.nodes[index].label == codes[row])
+        before = loss(tree.nodes[index], codes[row], numeric)
         for turn in range(n_diverted):
             feature, repeated = diverted[turn, 0], False
             for earlier in range(turn):
                 repeated |= diverted[earlier, 0] == feature
             if not repeated:
-                label = predict(tree, ranks, row, diverted[turn, 1], feature, donor)
-                credit[feature] += correct - (label == codes[row])
+                leaf = descend(tree, ranks, row, diverted[turn, 1], np.int64(feature), donor)
+                credit[feature] += loss(leaf, codes[row], numeric) - before
 
 
+@bundle
 class Observer(NamedTuple):
-    """Scratch for scoring every feature at one node. Empty if expected credit is not wanted."""
+    """Scratch for scoring every feature at one node."""
 
     missed: np.ndarray  # [k]: the chance that a draw holds none of the k best features
-    scores: np.ndarray  # (features, padded) each one's best score
+    scores: np.ndarray  # (features, padded) each one's best score, in the order of the tiles
     oob_gain: np.ndarray  # (features, padded) its gain on out-of-bag rows; empty if not wanted
     slots: np.ndarray  # (features) where each one's score is in the hash table below
     distinct: np.ndarray  # the scores that occur, each above its slot
+    spare: np.ndarray  # for sorting those
     table_scores: np.ndarray
     table_counts: np.ndarray
     table_chances: np.ndarray
@@ -89,6 +95,7 @@ def empty_observer(n_features: int, mtry: int, out_of_bag: bool) -> Observer:
         oob_gain=np.zeros(padded * out_of_bag, np.float32),
         slots=np.zeros(n_features, np.uint32),
         distinct=np.zeros(n_features, np.int64),
+        spare=np.zeros(n_features + _BUCKETS, np.int64),
         table_scores=np.zeros(table_size, np.int32),
         table_counts=np.zeros(table_size, np.int32),
         table_chances=np.zeros(table_size),
@@ -106,15 +113,19 @@ def observe(
     credit: np.ndarray,
     oob_credit: np.ndarray,
 ) -> None:
-    """Add the node's expected gains to `credit`, and the out-of-bag ones to `oob_credit`."""
+    """Add the node's expected gains to `credit`, and the out-of-bag ones to `oob_credit`.
+
+    Both are in the order of the tiles.
+    """
     n_features, out_of_bag = len(observer.slots), len(observer.oob_gain) > 0
     for block in range(len(observer.scores) // WIDTH):
-        width, best, oob_gain = take_block(scan, block, n_features), floats(NO_CUT), floats(0)
+        width, best, oob_gain = min(WIDTH, n_features - block * WIDTH), floats(NO_CUT), floats(0)
+        take_block(scan, columns, block)
         for ordering in range(count_orderings(scan, columns, width, mix)):
-            score_block(scan, columns, bag, node, mix, block, width, ordering)
+            n_cuts = score_block(scan, columns, bag, node, mix, block, width, ordering)
             score = load(scan.best, 0)
             if out_of_bag:
-                gain = _out_of_bag_gain(scan, bag, node, mix, columns.tag_bits)
+                gain = _out_of_bag_gain(scan, bag, node, mix, n_cuts, columns.tag_bits)
                 oob_gain = where(score > best, gain, oob_gain)
             best = where(score > best, score, best)
         store(observer.scores, block, best)
@@ -123,11 +134,12 @@ def observe(
 
     _find_chances(observer)
     scale = 1 / mix.weight
-    for feature in range(n_features):
-        chance = observer.table_chances[observer.slots[feature]]
-        credit[feature] += chance * max(observer.scores[feature], 0) * scale
-        if out_of_bag:
-            oob_credit[feature] += chance * observer.oob_gain[feature]
+    for place in range(n_features):
+        credit[place] += (
+            observer.table_chances[observer.slots[place]] * max(observer.scores[place], 0) * scale
+        )
+    for place in range(n_features * out_of_bag):
+        oob_credit[place] += observer.table_chances[observer.slots[place]] * observer.oob_gain[place]
 
 
 @step
@@ -146,7 +158,7 @@ def _find_chances(observer: Observer) -> None:
         counts[slot] += 1
         observer.slots[feature] = slot
 
-    _sort(observer.distinct[:n_distinct])
+    _sort(observer.distinct, n_distinct, observer.spare)
     n_better = 0
     for position in range(n_distinct - 1, -1, -1):
         slot = np.uint32(observer.distinct[position] & mask)
@@ -156,51 +168,63 @@ def _find_chances(observer: Observer) -> None:
         n_better += n_tied
 
 
-@njit(_nrt=True, no_cpython_wrapper=True)
-def _sort(values: np.ndarray) -> None:
-    values.sort()
+@routine
+def _sort(values: np.ndarray, count: int, spare: np.ndarray) -> None:
+    """Sort the first `count` by their upper halves. numba's own sort takes seconds to compile."""
+    if count <= _FEW:
+        for place in range(1, count):
+            value, gap = values[place], place
+            while gap > 0 and values[gap - 1] > value:
+                values[gap], gap = values[gap - 1], gap - 1
+            values[gap] = value
+        return
+    for shift in range(32, 64, 8):
+        sign = 128 * (shift == 56)
+        for bucket in range(_BUCKETS):
+            spare[bucket] = 0
+        for place in range(count):
+            spare[np.uint8(values[place] >> shift ^ sign)] += 1
+        start = _BUCKETS
+        for bucket in range(_BUCKETS):
+            spare[bucket], start = start, start + spare[bucket]
+        for place in range(count):
+            byte = np.uint8(values[place] >> shift ^ sign)
+            spare[np.uint64(spare[byte])] = values[place]
+            spare[byte] += 1
+        for place in range(count):
+            values[place] = spare[_BUCKETS + place]
 
 
 @step
-def _out_of_bag_gain(scan: Scan, bag: Bag, node: Any, mix: Mix, tag_bits: int) -> Any:
+def _out_of_bag_gain(scan: Scan, bag: Bag, node: Any, mix: Mix, n_cuts: int, tag_bits: int) -> Any:
     """The gain of each lane's best cut, L R / N sum(d d'), with a mean of 0 for noise.
 
-    d is a class's share on the left less its share on the right, and d' the same out of bag.
-    Rows between the two values that the cut separates are on neither side.
+    d is a class's share, or the mean response, on the left less that on the right, and d' the same
+    out of bag. Rows between the two values that the cut separates are on neither side.
     """
-    n_drawn, best = node.stop - node.start, load(scan.best, 0)
+    best = load(scan.best, 0)
     low = high = integers(load(scan.keys, 0))
-    for entry in range(n_drawn - 1):
-        chosen = load(scan.scores, entry) == best
-        low = where(chosen, integers(load(scan.keys, entry)), low)
-        high = where(chosen, integers(load(scan.keys, entry + 1)), high)
-    low, high, tags = low >> tag_bits, high >> tag_bits, bag.tags[node.start : node.end]
+    for cut in range(n_cuts):
+        chosen = load(scan.scores, cut) == best
+        low = where(chosen, integers(load(scan.keys, cut)), low)
+        high = where(chosen, integers(load(scan.keys, cut + 1)), high)
+    low, high = low >> tag_bits, high >> tag_bits
 
-    left, out_left, out_right = _count_sides(scan, tags, n_drawn, tag_bits, low, high, -1)
-    agreement = floats(0)
-    for label in scan.present[: mix.n_present]:
-        own, own_left, own_right = _count_sides(scan, tags, n_drawn, tag_bits, low, high, label)
-        excess = own * mix.weight - left * scan.class_weights[label]  # d L R
+    agreement = out_left = out_right = zero = floats(0)
+    for index in range(mix.n_present):
+        left = own = out_left = own_left = out_right = own_right = zero
+        total = 0
+        for entry in range(node.start, node.end):
+            rank, tag = integers(load(scan.ranks, entry - node.start)), bag.tags[entry]
+            value = value_in(scan.channels[index], tag) - mix.centre
+            if entry < node.stop:
+                weight = where(rank <= low, floats(tag & MOST_WEIGHT), 0)
+                left, own = left + weight, own + weight * value
+                total += value * (tag & MOST_WEIGHT)
+            else:
+                first, second = where(rank <= low, zero + 1, 0), where(rank >= high, zero + 1, 0)
+                out_left, own_left = out_left + first, own_left + first * value
+                out_right, own_right = out_right + second, own_right + second * value
+        excess = own * mix.weight - left * total  # d L R
         agreement = agreement + excess * (own_left / out_left - own_right / out_right)
     return where(out_left * out_right > 0, agreement / mix.weight, 0)
-
-
-@step
-def _count_sides(
-    scan: Scan, tags: np.ndarray, n_drawn: int, tag_bits: int, low: Any, high: Any, label: int
-) -> tuple[Any, Any, Any]:
-    """For one class or (-1) all: drawn weight on the left, and out-of-bag rows on each side."""
-    left, out_left, out_right, one = floats(0), floats(0), floats(0), floats(1)
-    weight_mask, tag_mask = (1 << WEIGHT_BITS) - 1, (1 << tag_bits) - 1
-    for entry in range(n_drawn):
-        key = integers(load(scan.keys, entry))
-        weight = where(key >> tag_bits <= low, floats(key & weight_mask), 0)
-        if label >= 0:
-            weight = where((key & tag_mask) >> WEIGHT_BITS == label, weight, 0)
-        left = left + weight
-    for entry in range(n_drawn, len(tags)):
-        if label < 0 or tags[entry] >> WEIGHT_BITS == label:
-            rank = integers(load(scan.out_ranks, entry))
-            out_left = out_left + where(rank <= low, one, 0)
-            out_right = out_right + where(rank >= high, one, 0)
-    return left, out_left, out_right

@@ -1,56 +1,74 @@
-"""The Gini gain of every cut of sixteen features at once, one feature in each SIMD lane.
+"""A node's rows in brief, and the scratch in which sixteen features are scored there at once.
 
-A node's entries become keys (rank, class, weight), a sorting network orders all lanes without
-a branch, and one sweep down the keys scores the cuts.
+The gain of a cut is a sum over *channels*. A numeric response has one, and each class has one in
+which its rows are 1 and the others 0. The fall in Gini impurity is then a fall in variance too.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from stabkit.forest.bootstrap import MOST_WEIGHT, Bag
-from stabkit.forest.columns import WEIGHT_BITS, Columns
-from stabkit.forest.compiled import routine, step
-from stabkit.forest.lanes import WIDTH, floats, integers, load, padded, sort_lanes, store, where
+from stabkit.forest.bootstrap import Bag
+from stabkit.forest.columns import Columns
+from stabkit.forest.compiled import bundle, routine, step
+from stabkit.forest.lanes import WIDTH
+from stabkit.forest.response import LEVEL, MOST_WEIGHT, WEIGHT_BITS, value_in
+from stabkit.forest.sorting import padded
 
 NO_CUT = -1.0  # the score between equal values
 ABSENT = -1  # the position of a level that a node lacks
 WEIGHTS, HITS, POSITIONS = range(3)  # the rows of a table of levels
+SMALLEST_NODE = 5  # a regression tree does not split so few rows, as in ranger
+MOST_COUNTED, MOST_PASSES = 512, 8  # levels of a feature, and passes over the rows, for counting
+HALF = 16  # bits: for classes, one count holds a weight, and above it the weight of one class
 _CACHE_LINE = 64  # bytes, on x86-64 and most ARM processors
 
 
+@bundle
 class Scan(NamedTuple):
     """Scratch for one block of features at one node."""
 
     class_weights: np.ndarray  # (classes) in the node
-    present: np.ndarray  # the classes that have some
+    channels: np.ndarray  # the classes that have some, or LEVEL
     features: np.ndarray  # (WIDTH) the feature in each lane
     keys: np.ndarray  # (entries, WIDTH)
-    out_ranks: np.ndarray  # (entries, WIDTH) of the out-of-bag entries, if the bag carries them
-    scores: np.ndarray  # (entries, WIDTH) gain times node weight, for a cut after each entry
+    ranks: np.ndarray  # (entries, WIDTH) unsorted, if the bag carries its out-of-bag entries
+    words: np.ndarray  # (entries, WIDTH) packed ranks on their way to `keys`
+    addends: np.ndarray  # (passes, entries + 1) what each entry adds to a count, and their sum
+    counts: np.ndarray  # (passes, levels, WIDTH)
+    scores: np.ndarray  # (entries, WIDTH) gain times node weight, for a cut after each key
     best: np.ndarray  # (WIDTH) the highest score in each lane
-    left: np.ndarray  # (classes, WIDTH) weight up to the cut
+    sides: np.ndarray  # (classes, WIDTH) weight on one side of the cut
     levels: np.ndarray  # (3, levels) for `order_levels`
 
 
 class Mix(NamedTuple):
-    """A node's classes in brief."""
+    """A node's response in brief."""
 
     weight: int
-    n_present: int
+    divisible: bool
+    n_present: int  # the entries of `Scan.channels`
+    n_channels: int  # those to score: of two classes, one mirrors the other
+    centre: int  # the mean level, rounded down; 0 for classes
+    total: int  # the weighted sum of the levels, less `centre`
+    passes: int  # over the rows, to count a feature's levels; 0 if none can be counted
 
 
 def empty_scan(n_entries: int, n_classes: int, most_levels: int, key_type: np.dtype) -> Scan:
     """Room to scan the root."""
+    rows, passes = max(n_entries, MOST_COUNTED), min(max(n_classes, 2), MOST_PASSES)
     return Scan(
         class_weights=np.zeros(n_classes, np.int64),
-        present=np.zeros(n_classes, np.int64),
+        channels=np.full(n_classes + 1, LEVEL, np.int64),
         features=np.zeros(WIDTH, np.uint32),
-        keys=_aligned(padded(n_entries), key_type),
-        out_ranks=_aligned(n_entries, key_type),
-        scores=_aligned(n_entries, np.dtype(np.float32)),
+        keys=_aligned(padded(rows), key_type),
+        ranks=_aligned(n_entries, key_type),
+        words=_aligned(n_entries, np.dtype(np.uint32)),
+        addends=np.zeros((passes, n_entries + 1), np.int32),
+        counts=_aligned(passes * MOST_COUNTED, np.dtype(np.int32)),
+        scores=_aligned(rows, np.dtype(np.float32)),
         best=np.zeros(WIDTH, np.float32),
-        left=_aligned(n_classes, np.dtype(np.float32)),
+        sides=_aligned(n_classes + 1, np.dtype(np.float32)),
         levels=np.zeros((3, most_levels), np.int64),
     )
 
@@ -64,128 +82,71 @@ def _aligned(n_rows: int, dtype: np.dtype) -> np.ndarray:
 
 
 @step
-def weigh_classes(scan: Scan, bag: Bag, node: Any) -> Mix:
-    """Count the node's classes into `scan`."""
-    scan.class_weights[:] = 0
-    for tag in bag.tags[node.start : node.stop]:
-        scan.class_weights[tag >> np.uint8(WEIGHT_BITS)] += tag & MOST_WEIGHT
-    weight = n_present = 0
-    for label in range(len(scan.class_weights)):
-        scan.present[n_present] = label
-        n_present += scan.class_weights[label] > 0
-        weight += scan.class_weights[label]
-    return Mix(weight, n_present)
-
-
-@step
-def take_block(scan: Scan, block: int, n_features: int) -> int:
-    """Put a block of adjacent features in the lanes, and return how many there are."""
-    for lane in range(WIDTH):
-        scan.features[lane] = block * WIDTH + lane
-    return min(WIDTH, n_features - block * WIDTH)
-
-
-@step
-def count_orderings(scan: Scan, columns: Columns, width: int, mix: Mix) -> int:
-    """A category is ordered by the share of each class in turn; with two, both orders agree."""
-    if mix.n_present > 2 and scan.levels.shape[1] > 0:
-        for lane in range(width):
-            if columns.unordered[scan.features[lane]]:
-                return mix.n_present
-    return 1
-
-
-@step
-def score_block(
-    scan: Scan, columns: Columns, bag: Bag, node: Any, mix: Mix, tile: int, width: int, order: int
-) -> None:
-    """Score the first `width` lanes. `tile` is the block of `take_block`, or -1 for any other."""
-    rows, tags = bag.rows[node.start : node.end], bag.tags[node.start : node.end]
-    n_drawn = node.stop - node.start
-    if tile >= 0:
-        ranks = columns.tiles[tile]
-        for entry in range(len(rows)):
-            store(scan.keys, entry, load(ranks, rows[entry]))
+def weigh(scan: Scan, columns: Columns, bag: Bag, node: Any, may_split: bool) -> Mix:
+    """Sum up the node's drawn entries, into `scan` and the result."""
+    tags, weight, total, centre, n_present = bag.tags[node.start : node.stop], 0, 0, 0, 0
+    if columns.numeric:
+        differing = 0
+        for tag in tags:
+            weight += tag & MOST_WEIGHT
+            total += (tag & MOST_WEIGHT) * value_in(LEVEL, tag)
+            differing |= np.int64(tag ^ tags[0])
+        centre = total // weight
+        total -= centre * weight
+        divisible = differing > MOST_WEIGHT and weight > SMALLEST_NODE
+        n_present, n_channels, passes = 1, 1, 2
     else:
-        _gather(scan.keys, columns.ranks, scan.features[:width], rows)
-    if scan.levels.shape[1] > 0:
-        for lane in range(width):
-            if columns.unordered[scan.features[lane]]:
-                column = columns.ranks[scan.features[lane]]
-                order_levels(scan.levels, column, rows[:n_drawn], tags, scan.present[order])
-                for entry in range(len(rows)):
-                    scan.keys[entry, lane] = max(scan.levels[POSITIONS, column[rows[entry]]], 0)
-    for entry in range(n_drawn):
-        store(scan.keys, entry, load(scan.keys, entry) << columns.tag_bits | tags[entry])
-    for entry in range(n_drawn, len(rows)):
-        store(scan.out_ranks, entry, load(scan.keys, entry))
-    sort_lanes(scan.keys, n_drawn)
-    if mix.n_present == 2:  # as a constant, this compiles to a much tighter loop
-        _sweep(scan, n_drawn, Mix(mix.weight, 2), columns.tag_bits)
-    else:
-        _sweep(scan, n_drawn, mix, columns.tag_bits)
-
-
-@step
-def _gather(keys: np.ndarray, ranks: np.ndarray, features: np.ndarray, rows: np.ndarray) -> None:
-    for lane in range(len(features)):
-        column = ranks[features[lane]]
-        for entry in range(len(rows)):
-            keys[entry, lane] = column[rows[entry]]
-
-
-@step
-def _sweep(scan: Scan, count: int, mix: Mix, tag_bits: int) -> None:
-    """Score each cut as sum((l N - L n)^2) / (L R), over classes with l of their n on the left."""
-    tag_mask = (1 << tag_bits) - 1
-    total, first = floats(mix.weight), scan.present[0]
-    first_total = floats(scan.class_weights[first])
-    left, first_left, best = floats(0), floats(0), floats(NO_CUT)
-    for other in range(1, mix.n_present):
-        store(scan.left, other, floats(0))
-
-    key = integers(load(scan.keys, 0))
-    for entry in range(count - 1):
-        weight, label = floats(key & MOST_WEIGHT), key & (tag_mask - MOST_WEIGHT)
-        left = left + weight
-        first_left = first_left + where(label == first << WEIGHT_BITS, weight, 0)
-        excess = first_left * total - left * first_total
-        spread = excess * excess
-        if mix.n_present == 2:
-            spread = spread + spread
-        else:
-            for other in range(1, mix.n_present):
-                code = scan.present[other]
-                own = load(scan.left, other) + where(label == code << WEIGHT_BITS, weight, 0)
-                store(scan.left, other, own)
-                excess = own * total - left * scan.class_weights[code]
-                spread = spread + excess * excess
-        following = integers(load(scan.keys, entry + 1))
-        score = where(following > (key | tag_mask), spread / (left * (total - left)), NO_CUT)
-        store(scan.scores, entry, score)
-        best, key = where(best > score, best, score), following
-    store(scan.best, 0, best)
+        for label in range(len(scan.class_weights)):
+            own = np.int32(0)
+            for entry in range(len(tags)):  # a loop for each class, as those vectorise
+                own += (tags[entry] & MOST_WEIGHT) * (tags[entry] >> WEIGHT_BITS == label)
+            scan.class_weights[label], scan.channels[n_present] = own, label
+            n_present, weight = n_present + (own > 0), weight + own
+        divisible = n_present > 1
+        n_channels = passes = 1 if n_present == 2 else n_present
+        passes *= passes <= MOST_PASSES and weight < 1 << (HALF - 1)
+    divisible = divisible and may_split
+    passes *= divisible and columns.fewest_levels <= len(tags) + 2
+    for index in range(passes):
+        channel, addends, summed = scan.channels[index], scan.addends[index], 0
+        for entry in range(len(tags)):
+            value = value_in(channel, tags[entry])
+            numeric = value - centre if index == 0 else 1
+            addends[entry] = (tags[entry] & MOST_WEIGHT) * (
+                numeric if columns.numeric else value << HALF | 1
+            )
+            summed += addends[entry]
+        addends[len(tags)] = summed
+    return Mix(weight, divisible, n_present, n_channels, centre, total, passes)
 
 
 @routine
 def order_levels(
-    levels: np.ndarray, column: np.ndarray, rows: np.ndarray, tags: np.ndarray, label: int
+    levels: np.ndarray,
+    column: np.ndarray,
+    rows: np.ndarray,
+    tags: np.ndarray,
+    start: int,
+    stop: int,
+    channel: int,
 ) -> None:
-    """Fill the table `levels`, which orders a category by the share of one class in its levels.
+    """Fill the table `levels`, which orders a category by the mean of one channel in its levels.
 
-    With two classes the best cut in that order is the best of all groupings (Breiman et al. 1984).
-    With more, trying each class's order is a heuristic.
+    With two classes or a numeric response, the best cut in that order is the best of all groupings
+    (Breiman et al. 1984). With more classes, trying each one's order is a heuristic.
     """
-    weights, hits, position = levels[WEIGHTS], levels[HITS], levels[POSITIONS]
-    weights[:], hits[:], position[:] = 0, 0, ABSENT
-    for entry in range(len(rows)):
-        level, weight = column[rows[entry]], tags[entry] & MOST_WEIGHT
-        weights[level] += weight
-        hits[level] += weight * (tags[entry] >> WEIGHT_BITS == label)
-    for level in range(len(weights)):
+    count = levels.shape[1]
+    for level in range(count):
+        levels[WEIGHTS, level], levels[HITS, level], levels[POSITIONS, level] = 0, 0, ABSENT
+    for entry in range(start, stop):
+        rank, weight = column[rows[entry]], tags[entry] & MOST_WEIGHT
+        levels[WEIGHTS, rank] += weight
+        levels[HITS, rank] += weight * value_in(channel, tags[entry])
+    weights, hits = levels[WEIGHTS], levels[HITS]
+    for level in range(count):
         if weights[level] > 0:
             before = 0
-            for other in range(len(weights)):
+            for other in range(count):
                 lead = hits[level] * weights[other] - hits[other] * weights[level]
                 before += (weights[other] > 0) & (lead + (other < level) > 0)
-            position[level] = before
+            levels[POSITIONS, level] = before

@@ -4,23 +4,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stabkit.forest.blocks import DRAWN, count_orderings, score_block, take_block
 from stabkit.forest.bootstrap import Bag
 from stabkit.forest.columns import Columns
 from stabkit.forest.compiled import step
 from stabkit.forest.lanes import WIDTH, anywhere, load
-from stabkit.forest.scan import (
-    ABSENT,
-    POSITIONS,
-    WEIGHTS,
-    Mix,
-    Scan,
-    count_orderings,
-    order_levels,
-    score_block,
-    take_block,
-)
+from stabkit.forest.scan import ABSENT, POSITIONS, WEIGHTS, Mix, Scan, order_levels
 from stabkit.forest.streams import CANDIDATES, CUT_TIE, FEATURE_TIES, below, draw
 from stabkit.forest.tree import BY_LEVEL, LEAF, Tree
+
+_TWO = np.uint64(2)
 
 
 class BestSplit(NamedTuple):
@@ -47,35 +40,39 @@ def find_split(
     ties, n_draws = draw(node.seed, FEATURE_TIES), 0
     best = BestSplit(0.0, -(2**62), LEAF, 0, 0, 0)  # any feature's priority is higher
     for block in range((mtry + WIDTH - 1) // WIDTH):
-        width = take_block(scan, block, mtry)
+        width, tile = min(WIDTH, mtry - block * WIDTH), DRAWN if drawing else block
         if drawing:
-            n_draws = _draw_features(scan.features[:width], offered, node.seed, n_draws)
+            n_draws = _draw_features(scan.features, width, offered, node.seed, n_draws)
+        else:
+            take_block(scan, columns, block)
         for ordering in range(count_orderings(scan, columns, width, mix)):
-            score_block(scan, columns, bag, node, mix, -1 if drawing else block, width, ordering)
+            n_cuts = score_block(scan, columns, bag, node, mix, tile, width, ordering)
             if not anywhere(load(scan.best, 0) >= best.score):
                 continue
             score, priority, winner = best.score, best.priority, -1
             for lane in range(width):
                 if scan.best[lane] >= score:
-                    slot = block * WIDTH + lane
-                    # Drawn features come in random order, so there the first may win.
-                    tie_break = -slot if drawing else np.int64(draw(ties, slot) >> np.uint64(2))
+                    tie_break = -block * WIDTH - lane  # drawn features come in random order
+                    if not drawing:
+                        tie_break = np.int64(draw(ties, np.int64(scan.features[lane])) >> _TWO)
                     if scan.best[lane] > score or tie_break > priority:
                         score, priority, winner = np.float64(scan.best[lane]), tie_break, lane
             if winner >= 0:
-                low, high = _choose_cut(scan, node, winner, columns.tag_bits)
+                low, high = _choose_cut(scan, node, n_cuts, winner, columns.tag_bits)
                 best = BestSplit(
                     score, priority, np.int64(scan.features[winner]), ordering, low, high
                 )
-        if drawing and _is_pure(scan, mix, best.score):
+        if drawing and not columns.numeric and _is_pure(scan, mix, best.score):
             break
     return best
 
 
 @step
-def _draw_features(features: np.ndarray, offered: np.ndarray, seed: np.uint64, n_draws: int) -> int:
+def _draw_features(
+    features: np.ndarray, width: int, offered: np.ndarray, seed: np.uint64, n_draws: int
+) -> int:
     stream, lane = draw(seed, CANDIDATES), 0
-    while lane < len(features):
+    while lane < width:
         feature = np.uint32(below(stream, n_draws, len(offered)))
         features[lane] = feature
         lane += offered[feature] != seed
@@ -86,17 +83,19 @@ def _draw_features(features: np.ndarray, offered: np.ndarray, seed: np.uint64, n
 
 @step
 def _is_pure(scan: Scan, mix: Mix, score: float) -> Any:
-    if mix.n_present > 2:
+    if mix.n_channels > 1:
         return False
-    product = np.float32(scan.class_weights[scan.present[0]] * scan.class_weights[scan.present[1]])
+    product = np.float32(
+        scan.class_weights[scan.channels[0]] * scan.class_weights[scan.channels[1]]
+    )
     return score >= np.float32(2) * (product * product) / product
 
 
 @step
-def _choose_cut(scan: Scan, node: Any, lane: int, tag_bits: int) -> tuple[Any, Any]:
+def _choose_cut(scan: Scan, node: Any, n_cuts: int, lane: int, tag_bits: int) -> tuple[Any, Any]:
     """The ranks on either side of one of the lane's best cuts."""
     n_ties = entry = 0
-    for cut in range(node.stop - node.start - 1):
+    for cut in range(n_cuts):
         tied = scan.scores[cut, lane] == scan.best[lane]
         n_ties += tied
         entry = cut if tied else entry
@@ -116,9 +115,8 @@ def apply_split(
     node = tree.nodes[index]
     node.feature, node.gain = split.feature, split.score / mix.weight
     if columns.unordered[split.feature]:
-        rows, tags = bag.rows[node.start : node.stop], bag.tags[node.start : node.stop]
-        label = scan.present[split.ordering]
-        order_levels(scan.levels, columns.ranks[split.feature], rows, tags, label)
+        column, channel = columns.ranks[split.feature], scan.channels[split.ordering]
+        order_levels(scan.levels, column, bag.rows, bag.tags, node.start, node.stop, channel)
         node.cut = BY_LEVEL
         _assign_sides(tree.sides[index], scan.levels, split.low, mix.weight)
     else:

@@ -8,6 +8,7 @@ from stabkit._base.matrix import Matrix
 from stabkit.forest.columns import RankedMatrix
 from stabkit.forest.compiled import entry
 from stabkit.forest.grower import majority
+from stabkit.forest.response import Response, vote
 from stabkit.forest.streams import draw
 from stabkit.forest.tree import BY_LEVEL, LEAF, Tree
 
@@ -24,11 +25,11 @@ class StoredForest:
     used: np.ndarray  # the columns that some node splits on
     typical: np.ndarray  # for each, the value or level that stands in for a missing one
     levels: dict[int, np.ndarray]  # for each unordered one, the codes seen in training
-    n_classes: int
+    response: Response
     seed: int
 
     @classmethod
-    def of(cls, trees: Tree, matrix: RankedMatrix, seed: int) -> "StoredForest":
+    def of(cls, trees: Tree, matrix: RankedMatrix, response: Response, seed: int) -> "StoredForest":
         """Take over `trees`, which were grown on all the rows of `matrix`."""
         nodes = trees.nodes
         inner = nodes["feature"] != LEAF
@@ -45,19 +46,20 @@ class StoredForest:
                 for index, column in enumerate(used)
                 if unordered[index]
             },
-            n_classes=matrix.n_classes,
+            response=response,
             seed=seed,
         )
 
     def shares(self, X: Matrix, size: int | None = None) -> np.ndarray:
-        """(rows, classes): the vote of the first `size` trees, with ties broken by a hair."""
-        votes = np.zeros((X.shape[0], self.n_classes))
+        """`Response.shares` of the first `size` trees, with ties broken by a hair."""
+        votes = np.zeros((X.shape[0], self.response.n_votes))
+        seed, numeric = np.uint64(self.seed), self.response.numeric
         height = max(1, _CELLS_AT_ONCE // X.shape[1])
         for first in range(0, len(votes), height):
             rows = slice(first, first + height)
             values = self._values(X[rows][:, self.used])
-            _vote(self.trees, self.roots[:size], values, np.uint64(self.seed), votes[rows])
-        return votes / votes.sum(axis=1, keepdims=True)
+            _vote(self.trees, self.roots[:size], values, seed, numeric, votes[rows])
+        return self.response.shares(votes)
 
     def _values(self, X: Matrix) -> np.ndarray:
         values = np.array(X if isinstance(X, np.ndarray) else X.toarray(), float, order="C")
@@ -69,7 +71,12 @@ class StoredForest:
 
 @entry
 def _vote(
-    trees: Tree, roots: np.ndarray, values: np.ndarray, seed: np.uint64, votes: np.ndarray
+    trees: Tree,
+    roots: np.ndarray,
+    values: np.ndarray,
+    seed: np.uint64,
+    numeric: bool,
+    votes: np.ndarray,
 ) -> None:
     for row in range(len(values)):
         path = seed  # the leaves reached decide a tie, so a row's place in X does not
@@ -81,8 +88,10 @@ def _vote(
                 by_level = node.cut == BY_LEVEL
                 right = trees.sides[index, int(value)] > 0 if by_level else value > node.threshold
                 index = root + node.left + right
-            votes[row, trees.nodes[index].label] += 1
+            vote(votes, row, trees.nodes[index], numeric)
             path += trees.nodes[index].seed
+        if numeric:
+            continue
         winner = majority(votes[row], draw(path, 0), 0)
         for label in range(votes.shape[1]):
             if label != winner and votes[row, label] == votes[row, winner]:

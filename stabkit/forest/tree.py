@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stabkit.forest.compiled import step
+from stabkit.forest.compiled import bundle, step
 
 LEAF = -1  # in place of a feature
 BY_LEVEL = -1  # in place of a cut: `Tree.sides` says where each level of a category goes
@@ -15,9 +15,10 @@ NODE = np.dtype(
         ("feature", np.int32),
         ("cut", np.int32),  # ranks above it go right
         ("left", np.int32),  # the right child comes next
-        ("label", np.int32),
+        ("label", np.int32),  # a leaf's class,
+        ("mean", np.float64),  # or its mean level of a numeric response
         ("threshold", np.float64),  # the cut as a value
-        ("gain", np.float64),  # the fall in Gini impurity, times the node's weight
+        ("gain", np.float64),  # the fall in impurity, times the node's weight
         ("seed", np.uint64),
         ("start", np.int32),  # the node's entries of the bag begin here,
         ("stop", np.int32),  # those that were drawn end here,
@@ -28,6 +29,7 @@ NODE = np.dtype(
 )
 
 
+@bundle
 class Tree(NamedTuple):
     """Node 0 is the root."""
 
@@ -61,11 +63,11 @@ def side(tree: Tree, index: Any, rank: Any) -> Any:
 
 
 @step
-def predict(tree: Tree, ranks: np.ndarray, row: Any, index: Any, swapped: int, donor: Any) -> Any:
-    """The class of `row` from node `index` down, with `donor`'s value in the feature `swapped`."""
+def descend(tree: Tree, ranks: np.ndarray, row: Any, index: Any, swapped: int, donor: Any) -> Any:
+    """The leaf of `row` from node `index` down, with `donor`'s value in the feature `swapped`."""
     node = tree.nodes[index]
     while node.feature != LEAF:
         rank = ranks[np.uint32(node.feature), donor if node.feature == swapped else row]
         index = np.uint32(node.left + side(tree, index, rank))
         node = tree.nodes[index]
-    return node.label
+    return node

@@ -26,8 +26,15 @@ def below(seed, index, bound):
     return (draw(seed, index) >> 32) * bound >> 32
 
 
+def is_numeric(labels):
+    return labels.dtype.kind == "f"
+
+
 def impurity(labels):
-    """Gini impurity times the number of labels."""
+    """Gini impurity, or the variance of floats, times the number of labels."""
+    if is_numeric(labels):
+        values = [Fraction(value) for value in labels]
+        return sum(value**2 for value in values) - sum(values) ** 2 / len(values)
     return len(labels) - Fraction(sum(n * n for n in Counter(labels).values()), len(labels))
 
 
@@ -79,9 +86,12 @@ class NaiveForest:
 
     def _grow(self, rows, out, depth, seed):
         node, counts = Node(rows, out), Counter(self.y[rows])
-        if len(counts) > 1 and depth < self.max_depth:
+        if self._divisible(rows, depth):
             cuts = [self.best_cut(rows, feature, seed) for feature in self._candidates(seed)]
             node.cut = max(filter(None, cuts), key=lambda cut: cut.gain, default=None)
+        if not node.cut and is_numeric(self.y):
+            node.label = self.y[rows].mean()
+            return node
         if not node.cut:
             tied = sorted(label for label in counts if counts[label] == max(counts.values()))
             node.label = tied[below(seed, LABEL_TIE, len(tied))]
@@ -97,6 +107,10 @@ class NaiveForest:
             for side, stream in enumerate([LEFT, RIGHT])
         )
         return node
+
+    def _divisible(self, rows, depth):
+        too_few = is_numeric(self.y) and len(rows) <= 5
+        return len(set(self.y[rows])) > 1 and depth < self.max_depth and not too_few
 
     def _candidates(self, seed):
         """The features offered, in the order in which ties favour them."""
@@ -114,7 +128,7 @@ class NaiveForest:
         present = sorted(set(self.y[rows]))
         labels = present if self.unordered[feature] and len(present) > 2 else present[:1]
         best = None
-        for label in labels:
+        for label in [None] if is_numeric(self.y) else labels:
             cuts = list(self._cuts(rows, feature, label))
             if cuts and (not best or max(cut.gain for cut in cuts) > best.gain):
                 tied = [cut for cut in cuts if cut.gain == max(other.gain for other in cuts)]
@@ -124,10 +138,8 @@ class NaiveForest:
     def _cuts(self, rows, feature, label):
         values, y = self.X[rows, feature], self.y[rows]
         if self.unordered[feature]:
-            share = {
-                v: Fraction(int(sum(y[values == v] == label)), int(sum(values == v)))
-                for v in values
-            }
+            hits = y if label is None else (y == label).astype(float)
+            share = {v: Fraction(hits[values == v].sum()) / int(sum(values == v)) for v in values}
             order = sorted(share, key=lambda level: (share[level], level))
             rules = [_by_level(order[:k], order[k:], values) for k in range(1, len(order))]
         else:
@@ -154,7 +166,8 @@ class NaiveForest:
             donors[place], donors[other] = donors[other], donors[place]
 
         def accuracy(X):
-            return np.mean([tree.predict(row) for row in X] == self.y[tree.out]) if donors else 0
+            misses = np.subtract([tree.predict(row) for row in X], self.y[tree.out])
+            return -np.mean(misses**2 if is_numeric(self.y) else misses != 0) if donors else 0
 
         drops = []
         for feature in self.features:
@@ -168,7 +181,7 @@ class NaiveForest:
         tree, credit = self.tree(number), np.zeros((2, len(self.features)))
         draws = list(combinations(self.features, self.mtry))
         for node, depth in _with_depths(tree):
-            if len(set(self.y[node.rows])) == 1 or depth == self.max_depth:
+            if not self._divisible(node.rows, depth):
                 continue
             cuts = [self.best_cut(node.rows, feature) for feature in self.features]
             gains = [cut and (float(cut.gain), self._out_of_bag_gain(node, cut)) for cut in cuts]
@@ -186,7 +199,10 @@ class NaiveForest:
         parts = [labels(rows, side) for rows in (node.rows, node.out) for side in (0, 1)]
         if not all(parts):
             return 0.0
-        shares = [np.bincount(part, minlength=self.y.max() + 1) / len(part) for part in parts]
+        if is_numeric(self.y):
+            shares = [np.mean(part, keepdims=True) for part in parts]
+        else:
+            shares = [np.bincount(part, minlength=self.y.max() + 1) / len(part) for part in parts]
         agreement = (shares[0] - shares[1]) @ (shares[2] - shares[3])
         return len(parts[0]) * len(parts[1]) / len(node.rows) * agreement
 

@@ -24,21 +24,26 @@ def awkward_table(seed, n, p, n_classes):
     X[:, kinds == 3] = random.random((n, p))[:, kinds == 3] < 0.1
     X[:, kinds == 4] = X[:, [0]]
     X[random.random((n, p)) < random.choice([0, 0.15])] = np.nan
-    return X, random.integers(n_classes, size=n), kinds == 2
+    # With no classes, a measurement: in quarters, which add up exactly.
+    y = random.integers(n_classes, size=n) if n_classes else random.integers(-9, 9, size=n) / 4
+    return X, y, kinds == 2
 
 
 def forests(X, y, categorical, mtry, depth, seed, importances=IMPORTANCES):
     train, test = np.arange(3, len(y)), np.arange(3)
-    matrix = RankedMatrix.of(X, categorical, int(y.max()) + 1)
+    matrix = RankedMatrix.of(X, categorical, 0 if y.dtype.kind == "f" else int(y.max()) + 1)
     fast = Forest(matrix, y, Recipe(mtry, depth, importances), seed, train, test)
     return fast, NaiveForest(X, y, categorical, train, mtry, depth, seed)
 
 
-def outline(nodes, index=0):
+def outline(nodes, response, index=0):
     node = nodes[index]
-    if node["feature"] == LEAF:
-        return int(node["label"])
-    return int(node["feature"]), outline(nodes, node["left"]), outline(nodes, node["left"] + 1)
+    if node["feature"] != LEAF:
+        children = (outline(nodes, response, node["left"] + side) for side in (0, 1))
+        return int(node["feature"]), *children
+    if response.numeric:
+        return pytest.approx(response.low + response.step * node["mean"])
+    return int(node["label"])
 
 
 def naive_outline(node):
@@ -57,7 +62,8 @@ def test_trees_votes_and_importances_match_the_naive_forest(seed, n, p, n_classe
     votes, credits = np.zeros((3, y.max() + 1)), []
     for number in range(2):
         tree = slow.tree(number)
-        assert outline(fast.grow_and_keep(number, number + 1).nodes) == naive_outline(tree)
+        nodes = fast.grow_and_keep(number, number + 1).nodes
+        assert outline(nodes, fast.response) == naive_outline(tree)
         votes[range(3), [tree.predict(row) for row in slow.X[:3]]] += 1
         credit = slow.importances(number)
         credits.append([credit[name] for name in IMPORTANCES[:3]])
@@ -67,12 +73,37 @@ def test_trees_votes_and_importances_match_the_naive_forest(seed, n, p, n_classe
 
 
 @settings(max_examples=60)
-@given(seeds, st.integers(6, 24), st.integers(2, 7), classes, depths, st.integers(1, 7))
+@given(seeds, st.integers(9, 30), st.integers(1, 36), depths, st.floats(0, 1.5))
+def test_regression_trees_match_the_naive_forest(seed, n, p, depth, share):
+    X, y, categorical = awkward_table(seed, n, p, 0)
+    fast, slow = forests(X, y, categorical, int(np.clip(share * p, 1, p)), depth, seed)
+    trees, credits = [slow.tree(0), slow.tree(1)], [slow.importances(0), slow.importances(1)]
+    for number, tree in enumerate(trees):
+        nodes = fast.grow_and_keep(number, number + 1).nodes
+        assert outline(nodes, fast.response) == naive_outline(tree)
+    votes = np.array([[tree.predict(row) for row in slow.X[:3]] for tree in trees])
+    expected = np.c_[votes.mean(axis=0), votes.var(axis=0)]
+    assert fast.response.shares(fast.votes[:3]) == pytest.approx(expected, abs=1e-9)
+    credits = np.array([[credit[name] for name in IMPORTANCES[:3]] for credit in credits])
+    assert fast.sums[:3] == pytest.approx(credits.sum(axis=0), abs=1e-5)
+    assert fast.squares[:3] == pytest.approx(np.square(credits).sum(axis=0), rel=1e-5, abs=1e-5)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+@pytest.mark.parametrize(("levels", "mtry"), [(3, 5), (3, 20), (12, 5), (12, 20)])
+def test_counting_few_levels_grows_the_naive_tree(n_classes, levels, mtry):
+    X = np.random.default_rng(0).integers(levels, size=(200, 20)).astype(float)
+    fast, slow = forests(X, awkward_table(0, 200, 1, n_classes)[1], np.zeros(20, bool), mtry, 3, 0)
+    assert outline(fast.grow_and_keep(0, 1).nodes, fast.response) == naive_outline(slow.tree(0))
+
+
+@settings(max_examples=90)
+@given(seeds, st.integers(6, 24), st.integers(2, 7), st.just(0) | classes, depths, st.integers(1, 7))
 def test_expected_credit_is_the_gini_gain_averaged_over_every_draw(seed, n, p, k, depth, mtry):
     X, y, categorical = awkward_table(seed, n, p, k)
     fast, slow = forests(X, y, categorical, min(mtry, p), depth, seed, IMPORTANCES[3:])
     fast.grow(0, 1)
-    assert fast.sums == pytest.approx(slow.enumerated_credit(0), abs=1e-6)
+    assert fast.sums == pytest.approx(slow.enumerated_credit(0), abs=1e-5)
 
 
 def test_expected_credit_is_exact_across_blocks_of_lanes():
@@ -112,8 +143,9 @@ def test_rows_too_many_for_short_keys_still_find_the_true_cut():
     X = np.random.default_rng(0).random((9000, 2))
     y = (X[:, 1] > 0.9).astype(int)
     matrix = RankedMatrix.of(X, np.zeros(2, bool), 2)
-    nodes = Forest(matrix, y, Recipe(2), 0).grow_and_keep(0, 1).nodes
-    assert matrix.ranks.dtype == np.uint32
+    forest = Forest(matrix, y, Recipe(2), 0)
+    nodes = forest.grow_and_keep(0, 1).nodes
+    assert matrix.key_type(forest.response) == np.uint32
     assert (len(nodes), nodes[0]["feature"]) == (3, 1)
     assert nodes[0]["threshold"] == pytest.approx(0.9, abs=1e-3)
 
