@@ -11,15 +11,16 @@ import numpy as np
 from stabkit.forest.bootstrap import Bag
 from stabkit.forest.columns import PACKED_LEVELS, ROWS_A_WORD, Columns
 from stabkit.forest.compiled import routine, step
-from stabkit.forest.lanes import integers, load, store, where
+from stabkit.forest.lanes import WIDTH, integers, load, store, transpose, where
 from stabkit.forest.scan import MOST_COUNTED, POSITIONS, Mix, Scan, order_levels
 from stabkit.forest.sorting import sort_lanes
 from stabkit.forest.sweep import sweep_counts, sweep_keys
 
 DRAWN = -1  # in place of a tile: the features were drawn at random
 # Where each way is the fastest, as measured on Arrhythmia and on genotypes.
-_MOST_COMPARISONS = 10  # passes over the rows, one for each level and channel
-_FEWEST_TALLIED = 96  # entries, for a tally to beat the sort of a tile, which needs no gathering
+_MOST_COMPARISONS = 16  # passes over the rows, one for each level and channel
+_FEWEST_TALLIED = 64  # entries, for a tally to beat the sort
+_ROWS_A_GATHER = 8  # rows that are transposed in the time of gathering one, cell by cell
 
 
 @step
@@ -54,8 +55,7 @@ def score_block(
         levels = max(levels, np.int64(columns.levels[scan.features[lane]]))
     comparing = 0 < mix.passes * (levels - 1) <= _MOST_COMPARISONS and levels <= n_drawn + 2
     tallying = mix.passes == 1 and not (comparing or unordered) and len(rows) == n_drawn
-    tallying = tallying and levels <= min(n_drawn, MOST_COUNTED)
-    tallying = tallying and (tile == DRAWN or n_drawn >= max(_FEWEST_TALLIED, 2 * levels))
+    tallying = tallying and levels <= MOST_COUNTED and n_drawn >= max(_FEWEST_TALLIED, 2 * levels)
 
     if tallying:
         _tally(scan.counts, scan.addends, columns.ranks, scan.features, width, rows, levels)
@@ -64,7 +64,9 @@ def score_block(
         for lane in range(width if unordered else 0):
             if columns.unordered[scan.features[lane]]:
                 column, channel = columns.ranks[scan.features[lane]], scan.channels[order]
-                order_levels(scan.levels, column, bag.rows, bag.tags, node.start, node.stop, channel)
+                order_levels(
+                    scan.levels, column, bag.rows, bag.tags, node.start, node.stop, channel
+                )
                 for entry in range(len(rows)):
                     scan.keys[entry, lane] = max(scan.levels[POSITIONS, column[rows[entry]]], 0)
         for entry in range(len(rows) if len(rows) > n_drawn else 0):
@@ -95,10 +97,9 @@ def _fetch_ranks(
 ) -> None:
     """Fill `scan.keys` with the ranks of `rows`."""
     n_packed, n_words = len(columns.word_tiles), columns.words.shape[1]
+    n_rows = columns.ranks.shape[1]
     if tile >= n_packed:
-        ranks = columns.tiles[tile - n_packed]
-        for entry in range(len(rows)):
-            store(scan.keys, entry, load(ranks, rows[entry]))
+        _pick(scan.keys, columns.tiles[tile - n_packed], rows)
     elif tile >= 0:
         _unpack(scan.keys, columns.word_tiles[tile], rows, np.bool_(True))
     elif len(columns.words) and levels <= PACKED_LEVELS:
@@ -110,11 +111,21 @@ def _fetch_ranks(
             for entry in range(0 if whole else len(rows)):
                 scan.words[entry, lane] = words[rows[entry] // np.uint32(ROWS_A_WORD)]
         _unpack(scan.keys, scan.words, rows, whole)
+    elif WIDTH <= n_rows <= _ROWS_A_GATHER * len(rows):
+        for first in range(0, n_rows, WIDTH):
+            transpose(scan.tile, columns.ranks, scan.features, min(first, n_rows - WIDTH))
+        _pick(scan.keys, scan.tile, rows)
     else:
         for lane in range(width):
             column = columns.ranks[scan.features[lane]]
             for entry in range(len(rows)):
                 scan.keys[entry, lane] = column[rows[entry]]
+
+
+@step
+def _pick(keys: np.ndarray, tile: np.ndarray, rows: np.ndarray) -> None:
+    for entry in range(len(rows)):
+        store(keys, entry, load(tile, rows[entry]))
 
 
 @step
@@ -157,9 +168,10 @@ def _tally(
     for lane in range(0, width, 4):
         a, b = ranks[features[lane]], ranks[features[min(lane + 1, width - 1)]]
         c, d = ranks[features[min(lane + 2, width - 1)]], ranks[features[min(lane + 3, width - 1)]]
+        cells, size = counts[lane:], np.uint64(WIDTH)
         for entry in range(len(rows)):
             row, addend = rows[entry], addends[0, entry]
-            counts[a[row], lane] += addend
-            counts[b[row], lane + 1] += addend
-            counts[c[row], lane + 2] += addend
-            counts[d[row], lane + 3] += addend
+            cells[a[row] * size] += addend
+            cells[b[row] * size + np.uint64(1)] += addend
+            cells[c[row] * size + np.uint64(2)] += addend
+            cells[d[row] * size + np.uint64(3)] += addend

@@ -75,31 +75,39 @@ def empty_bag(sampling: Sampling, key_type: np.dtype) -> Bag:
 
 
 @step
-def fill_bag(bag: Bag, sampling: Sampling, codes: np.ndarray, seed: np.uint64) -> tuple[int, int]:
-    """Draw a bootstrap. Return its number of entries, and of rows left out.
-
-    The rows left out follow the entries, with a weight of 0.
-    """
-    bag.counts[:] = 0
+def fill_bag(
+    bag: Bag, sampling: Sampling, codes: np.ndarray, seed: np.uint64
+) -> tuple[np.int64, np.int64]:
+    """Draw a bootstrap. Return its number of entries, and of rows left out."""
+    for unit in range(len(bag.counts)):
+        bag.counts[unit] = 0
     n_drawn = 0
     for pool in range(len(sampling.draws)):
         first, stop = sampling.pool_starts[pool], sampling.pool_starts[pool + 1]
-        for index in range(n_drawn, n_drawn + sampling.draws[pool]):
-            bag.counts[np.uint64(first + below(seed, index, stop - first))] += 1
+        drawn = bag.spare_rows[: sampling.draws[pool]]
+        for index in range(len(drawn)):  # a loop of its own, which vectorises
+            drawn[index] = first + below(seed, n_drawn + index, stop - first)
+        for unit in drawn:
+            bag.counts[unit] += 1
         n_drawn += sampling.draws[pool]
 
-    n_in = n_out = 0
+    n_in = n_out = np.uint64(0)
     for index in range(len(sampling.train)):
         row, count = sampling.train[index], bag.counts[sampling.units[index]]
         label = codes[row] << WEIGHT_BITS
         while count > MOST_WEIGHT:
             bag.rows[n_in], bag.tags[n_in] = row, label | MOST_WEIGHT
-            n_in, count = n_in + 1, count - MOST_WEIGHT
+            n_in, count = n_in + np.uint64(1), count - MOST_WEIGHT
         # Writing to both lists and advancing one avoids a branch that no processor can predict.
         bag.rows[n_in], bag.tags[n_in], bag.out[n_out] = row, label | count, row
-        n_in += count > 0
-        n_out += count == 0
+        n_in += np.uint64(count > 0)
+        n_out += np.uint64(count == 0)
+    return np.int64(n_in), np.int64(n_out)
+
+
+@step
+def carry_out_of_bag(bag: Bag, codes: np.ndarray, n_in: int, n_out: int) -> None:
+    """Put the rows left out after the entries, with a weight of 0."""
     for index in range(n_out):
         row = bag.out[index]
         bag.rows[n_in + index], bag.tags[n_in + index] = row, codes[row] << WEIGHT_BITS
-    return n_in, n_out

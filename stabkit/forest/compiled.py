@@ -80,12 +80,14 @@ def routine(function: Callable[..., Any], forceinline: bool = False) -> Any:
     options = _BARE | {"forceinline": forceinline, "no_cpython_wrapper": True}
     compiled = njit(pipeline_class=_PartCompiler, **options)(function)
     template = compiled.get_call_template  # which would compile it anew for each constant argument
-    compiled.get_call_template = lambda given, named: template([*map(types.unliteral, given)], named)
+    compiled.get_call_template = lambda given, named: template(
+        [*map(types.unliteral, given)], named
+    )
     return compiled
 
 
 class _Bundle(types.NamedTuple):
-    """A named tuple that is passed whole. numba would take apart each of its arrays in each call."""
+    """A named tuple that is passed whole. numba would take its arrays apart in each call."""
 
 
 @register_model(_Bundle)

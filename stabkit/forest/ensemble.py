@@ -9,9 +9,17 @@ import numpy as np
 
 from stabkit._base import interrupts
 from stabkit.forest import IMPORTANCES
-from stabkit.forest.bootstrap import Sampling, Structure, empty_bag, fill_bag, plan
+from stabkit.forest.bootstrap import (
+    Sampling,
+    Structure,
+    carry_out_of_bag,
+    empty_bag,
+    fill_bag,
+    plan,
+)
 from stabkit.forest.columns import Columns, RankedMatrix
 from stabkit.forest.compiled import bundle, entry, step
+from stabkit.forest.expected import Observer, empty_observer
 from stabkit.forest.grower import (
     COUNT,
     EXPECTED,
@@ -21,7 +29,7 @@ from stabkit.forest.grower import (
     Workspace,
     grow_tree,
 )
-from stabkit.forest.importances import Observer, credit_permutation, empty_observer
+from stabkit.forest.permutation import credit_permutation
 from stabkit.forest.response import MOST_WEIGHT, Response, vote
 from stabkit.forest.scan import empty_scan
 from stabkit.forest.streams import BOOTSTRAP, DONORS, ROOT, draw
@@ -111,9 +119,10 @@ class Forest:
         self._work = Workspace(
             bag=bag,
             tree=empty_tree(2 * size, levels),
-            scan=empty_scan(size, matrix.n_classes, levels, key_type),
+            scan=empty_scan(self._columns, size, matrix.n_classes, levels, key_type),
             offered=np.zeros(n_features, np.uint64),
-            diverted=np.zeros((size, 2), np.uint32),
+            journeys=np.zeros((2, 4 * size, 3), np.uint32),
+            losses=np.zeros(size),
             credit=np.zeros(shape),
         )
         out_of_bag = EXPECTED_OOB in self._wanted
@@ -192,17 +201,18 @@ def _grow(
         seed = draw(task.seed, number)
         n_in, n_out = fill_bag(bag, sampling, task.codes, draw(seed, BOOTSTRAP))
         shape = (task.mtry, task.max_depth, draw(seed, ROOT))
-        n_nodes = grow_tree(work, observer, columns, n_in, n_out, *shape)
+        carried = 0
+        if observer is not None:
+            carried = n_out * (len(observer.oob_gain) > 0)
+            carry_out_of_bag(bag, task.codes, n_in, carried)
+        n_nodes = grow_tree(work, observer, columns, n_in, carried, *shape)
         out = bag.out[:n_out]
         for row in out if task.vote_out_of_bag else task.test:
-            leaf = descend(tree, ranks, row, np.uint32(0), np.int64(LEAF), row)
+            leaf = descend(tree, ranks, row)
             vote(tally.votes, row, leaf, columns.numeric)
         if task.permute:
             credit, donors = work.credit[PERMUTATION], draw(seed, DONORS)
-            credit_permutation(
-                credit, tree, ranks, task.codes, columns.numeric, out, bag.spare_rows, donors,
-                work.diverted,
-            )  # fmt: skip
+            credit_permutation(credit, work, columns, task.codes, n_nodes, n_out, donors)
         _tally_credit(work, observer, tally, n_nodes, n_out)
         if len(kept.nodes) > 0:
             copy_tree(tree, n_nodes, kept, n_kept)
@@ -215,9 +225,9 @@ def _tally_credit(
     work: Workspace, observer: Observer | None, tally: _Tally, n_nodes: int, n_out: int
 ) -> None:
     """Move the tree's credit to the tally: loss per row left out, and gain per row drawn."""
-    drawn = 0
-    for tag in work.bag.tags[: work.tree.nodes[0].end]:
-        drawn += tag & MOST_WEIGHT
+    drawn, tags = 0, work.bag.tags
+    for place in range(work.tree.nodes[0].end):
+        drawn += tags[place] & MOST_WEIGHT
     for index in range(n_nodes):
         node = work.tree.nodes[index]
         if node.feature != LEAF:

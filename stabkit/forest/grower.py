@@ -8,7 +8,7 @@ from stabkit.forest import IMPORTANCES
 from stabkit.forest.bootstrap import Bag
 from stabkit.forest.columns import Columns
 from stabkit.forest.compiled import bundle, step
-from stabkit.forest.importances import Observer, observe
+from stabkit.forest.expected import Observer, observe
 from stabkit.forest.scan import Scan, weigh
 from stabkit.forest.splitter import apply_split, find_split
 from stabkit.forest.streams import LABEL_TIE, LEFT, RIGHT, below, draw
@@ -25,7 +25,8 @@ class Workspace(NamedTuple):
     tree: Tree
     scan: Scan
     offered: np.ndarray  # (features) for `find_split`
-    diverted: np.ndarray  # (nodes, 2) for `credit_permutation`
+    journeys: np.ndarray  # for `credit_permutation`
+    losses: np.ndarray  # likewise
     credit: np.ndarray  # (importances, features) of the tree in hand
 
 
@@ -35,23 +36,23 @@ def grow_tree(
     observer: Observer | None,
     columns: Columns,
     n_in: int,
-    n_out: int,
+    carried: int,
     mtry: int,
     max_depth: int,
     seed: np.uint64,
 ) -> int:
-    """Grow `work.tree` on `work.bag`, level by level, and return its number of nodes."""
+    """Grow `work.tree` on `work.bag`, level by level, and return its number of nodes.
+
+    The bag has `n_in` entries that were drawn, and then `carried` that were not.
+    """
     bag, tree, scan, credit = work.bag, work.tree, work.scan, work.credit
-    carried = 0
-    if observer is not None:  # for None, numba compiles nothing under such a test
-        carried = n_out * (len(observer.oob_gain) > 0)
     _open(tree.nodes[0], 0, n_in, n_in + carried, 0, seed)
     index, n_nodes = 0, 1
     while index < n_nodes:
         node = tree.nodes[index]
         mix = weigh(scan, columns, bag, node, node.depth < max_depth)
         if mix.divisible:
-            if observer is not None:
+            if observer is not None:  # for None, numba compiles nothing under such a test
                 expected, oob = credit[EXPECTED], credit[EXPECTED_OOB]
                 observe(observer, scan, columns, bag, node, mix, expected, oob)
             split = find_split(scan, columns, bag, node, mix, mtry, work.offered)

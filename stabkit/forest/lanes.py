@@ -17,6 +17,25 @@ from numba.extending import lower_builtin, models, register_model
 
 WIDTH = 16  # 16-bit keys that fill one 256-bit AVX2 register
 
+_TRANSPOSED = (
+    0,
+    4,
+    2,
+    6,
+    1,
+    5,
+    3,
+    7,
+    8,
+    12,
+    10,
+    14,
+    9,
+    13,
+    11,
+    15,
+)  # as `transpose` leaves its rows
+
 intrinsic: Any = _intrinsic  # its own annotations count the typing context as an argument
 
 
@@ -75,6 +94,47 @@ def store(_typing: Any, array: Any, row: Any, value: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(array, row, value), emit
+
+
+@intrinsic
+def transpose(_typing: Any, target: Any, table: Any, chosen: Any, first: Any) -> Any:
+    """Set `target[first + i, lane]` to `table[chosen[lane], first + i]`, for i below WIDTH."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        out, cells, picks = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args[:3], arguments, strict=False)
+        )
+        start = context.cast(builder, arguments[3], first, types.intp)
+        length, whole = builder.extract_value(cells.shape, 1), start.type
+        narrow, wide = (context.get_value_type(Lanes(each.dtype)) for each in (table, target))
+        rows = []
+        for lane in range(WIDTH):
+            row = builder.zext(builder.load(builder.gep(picks.data, [whole(lane)])), whole)
+            place = builder.gep(cells.data, [builder.add(builder.mul(row, length), start)])
+            rows.append(builder.load(builder.bitcast(place, narrow.as_pointer()), align=1))
+        # Each stage interleaves runs twice as long, as the processor's own instructions do.
+        for run, span in ((1, 8), (2, 8), (4, 8), (8, 16)):
+            masks = [
+                [
+                    base + half + offset + cell + source
+                    for base in range(0, WIDTH, span)
+                    for offset in range(0, span // 2, run)
+                    for source in (0, WIDTH)
+                    for cell in range(run)
+                ]
+                for half in (0, span // 2)
+            ]
+            indices = ir.VectorType(cgutils.int32_t, WIDTH)
+            pairs = list(zip(rows[::2], rows[1::2], strict=True))
+            rows = [builder.shuffle_vector(*pair, indices(m)) for m in masks for pair in pairs]
+        for place, row in zip(_TRANSPOSED, rows, strict=True):
+            address = builder.bitcast(out.data, wide.as_pointer())
+            address = builder.gep(address, [builder.add(start, whole(place))])
+            builder.store(row if narrow == wide else builder.zext(row, wide), address, align=1)
+        return context.get_dummy_value()
+
+    return types.none(target, table, chosen, first), emit
 
 
 @intrinsic

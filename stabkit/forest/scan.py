@@ -33,9 +33,10 @@ class Scan(NamedTuple):
     features: np.ndarray  # (WIDTH) the feature in each lane
     keys: np.ndarray  # (entries, WIDTH)
     ranks: np.ndarray  # (entries, WIDTH) unsorted, if the bag carries its out-of-bag entries
-    words: np.ndarray  # (entries, WIDTH) packed ranks on their way to `keys`
+    tile: np.ndarray  # (rows, WIDTH) the ranks of drawn features, on their way to `keys`
+    words: np.ndarray  # (entries, WIDTH) packed ranks, likewise
     addends: np.ndarray  # (passes, entries + 1) what each entry adds to a count, and their sum
-    counts: np.ndarray  # (passes, levels, WIDTH)
+    counts: np.ndarray  # (passes, levels, WIDTH), flat
     scores: np.ndarray  # (entries, WIDTH) gain times node weight, for a cut after each key
     best: np.ndarray  # (WIDTH) the highest score in each lane
     sides: np.ndarray  # (classes, WIDTH) weight on one side of the cut
@@ -54,7 +55,9 @@ class Mix(NamedTuple):
     passes: int  # over the rows, to count a feature's levels; 0 if none can be counted
 
 
-def empty_scan(n_entries: int, n_classes: int, most_levels: int, key_type: np.dtype) -> Scan:
+def empty_scan(
+    columns: Columns, n_entries: int, n_classes: int, most_levels: int, key_type: np.dtype
+) -> Scan:
     """Room to scan the root."""
     rows, passes = max(n_entries, MOST_COUNTED), min(max(n_classes, 2), MOST_PASSES)
     return Scan(
@@ -63,9 +66,10 @@ def empty_scan(n_entries: int, n_classes: int, most_levels: int, key_type: np.dt
         features=np.zeros(WIDTH, np.uint32),
         keys=_aligned(padded(rows), key_type),
         ranks=_aligned(n_entries, key_type),
+        tile=_aligned(columns.ranks.shape[1], columns.ranks.dtype),
         words=_aligned(n_entries, np.dtype(np.uint32)),
         addends=np.zeros((passes, n_entries + 1), np.int32),
-        counts=_aligned(passes * MOST_COUNTED, np.dtype(np.int32)),
+        counts=_aligned(passes * MOST_COUNTED, np.dtype(np.int32)).ravel(),
         scores=_aligned(rows, np.dtype(np.float32)),
         best=np.zeros(WIDTH, np.float32),
         sides=_aligned(n_classes + 1, np.dtype(np.float32)),
@@ -99,7 +103,8 @@ def weigh(scan: Scan, columns: Columns, bag: Bag, node: Any, may_split: bool) ->
         for label in range(len(scan.class_weights)):
             own = np.int32(0)
             for entry in range(len(tags)):  # a loop for each class, as those vectorise
-                own += (tags[entry] & MOST_WEIGHT) * (tags[entry] >> WEIGHT_BITS == label)
+                tag = np.int32(tags[entry])
+                own = np.int32(own + (tag & MOST_WEIGHT) * (tag >> WEIGHT_BITS == label))
             scan.class_weights[label], scan.channels[n_present] = own, label
             n_present, weight = n_present + (own > 0), weight + own
         divisible = n_present > 1

@@ -37,7 +37,9 @@ def sweep_keys(scan: Scan, count: int, mix: Mix, tag_bits: int, numeric: bool, o
                 label = scan.channels[other + 1]
                 on_left = load(scan.sides, other) + where(code == label << WEIGHT_BITS, own, 0)
                 store(scan.sides, other, on_left)
-                spread = spread + _of_class(on_left, floats(scan.class_weights[label]), left, weight)
+                spread = spread + _of_class(
+                    on_left, floats(scan.class_weights[label]), left, weight
+                )
         following = integers(load(scan.keys, entry + 1))
         score = where(following > (key | tag_mask), spread / (left * (weight - left)), NO_CUT)
         store(scan.scores, entry, score)

@@ -15,6 +15,8 @@ NODE = np.dtype(
         ("feature", np.int32),
         ("cut", np.int32),  # ranks above it go right
         ("left", np.int32),  # the right child comes next
+        ("above", np.int32),  # the nearest node above that splits on the same feature, or -1
+        ("parent", np.int32),
         ("label", np.int32),  # a leaf's class,
         ("mean", np.float64),  # or its mean level of a numeric response
         ("threshold", np.float64),  # the cut as a value
@@ -63,11 +65,10 @@ def side(tree: Tree, index: Any, rank: Any) -> Any:
 
 
 @step
-def descend(tree: Tree, ranks: np.ndarray, row: Any, index: Any, swapped: int, donor: Any) -> Any:
-    """The leaf of `row` from node `index` down, with `donor`'s value in the feature `swapped`."""
-    node = tree.nodes[index]
-    while node.feature != LEAF:
-        rank = ranks[np.uint32(node.feature), donor if node.feature == swapped else row]
-        index = np.uint32(node.left + side(tree, index, rank))
+def descend(tree: Tree, ranks: np.ndarray, row: Any) -> Any:
+    """The leaf of `row`."""
+    index = np.uint32(0)
+    while tree.nodes[index].feature != LEAF:
         node = tree.nodes[index]
-    return node
+        index = np.uint32(node.left + side(tree, index, ranks[np.uint32(node.feature), row]))
+    return tree.nodes[index]

@@ -98,7 +98,9 @@ def test_counting_few_levels_grows_the_naive_tree(n_classes, levels, mtry):
 
 
 @settings(max_examples=90)
-@given(seeds, st.integers(6, 24), st.integers(2, 7), st.just(0) | classes, depths, st.integers(1, 7))
+@given(
+    seeds, st.integers(6, 24), st.integers(2, 7), st.just(0) | classes, depths, st.integers(1, 7)
+)
 def test_expected_credit_is_the_gini_gain_averaged_over_every_draw(seed, n, p, k, depth, mtry):
     X, y, categorical = awkward_table(seed, n, p, k)
     fast, slow = forests(X, y, categorical, min(mtry, p), depth, seed, IMPORTANCES[3:])

@@ -1,9 +1,6 @@
-"""The two importances that need more than a tree's own splits.
+"""Expected credit: at each node, every feature's gain times its chance of winning the draw.
 
-Permutation importance is Breiman's: the rise in a tree's out-of-bag error when one feature is
-shuffled. Expected credit is, at each node, every feature's gain times its chance of winning the
-draw. It watches the ordinary tree grow and changes nothing in it, and its mean is that of Gini
-importance.
+It watches the ordinary tree grow and changes nothing in it. Its mean is that of Gini importance.
 """
 
 from typing import Any, NamedTuple
@@ -15,57 +12,11 @@ from stabkit.forest.bootstrap import Bag
 from stabkit.forest.columns import Columns
 from stabkit.forest.compiled import bundle, routine, step
 from stabkit.forest.lanes import WIDTH, floats, integers, load, store, where
-from stabkit.forest.response import MOST_WEIGHT, loss, value_in
+from stabkit.forest.response import MOST_WEIGHT, value_in
 from stabkit.forest.scan import NO_CUT, Mix, Scan
-from stabkit.forest.streams import below
-from stabkit.forest.tree import LEAF, Tree, descend, side
 
 _GOLDEN = 0x9E3779B97F4A7C1  # 2**60 over the golden ratio, for Knuth's multiplicative hash
 _BUCKETS, _FEW = 256, 48  # of the radix sort, and as many scores as insertion sorts faster
-
-
-@step
-def credit_permutation(
-    credit: np.ndarray,
-    tree: Tree,
-    ranks: np.ndarray,
-    codes: np.ndarray,
-    numeric: bool,
-    rows: np.ndarray,
-    donors: np.ndarray,
-    seed: np.uint64,
-    diverted: np.ndarray,
-) -> None:
-    """Add to `credit` the loss that each feature's shuffle adds on the out-of-bag `rows`.
-
-    A row takes the value of another, its donor. Only a feature on its path can matter, so it is
-    sent down again from the first node where that value turns the other way. `diverted` is scratch.
-    """
-    for position in range(len(rows)):
-        other = below(seed, position, position + 1)
-        donors[position] = donors[other]
-        donors[other] = rows[position]
-
-    for position in range(len(rows)):
-        row, donor = rows[position], donors[position]
-        index, n_diverted = np.uint32(0), 0
-        while tree.nodes[index].feature != LEAF:
-            feature, left = np.uint32(tree.nodes[index].feature), tree.nodes[index].left
-            own, donated = (
-                side(tree, index, ranks[feature, row]),
-                side(tree, index, ranks[feature, donor]),
-            )
-            diverted[n_diverted, 0], diverted[n_diverted, 1] = feature, left + donated
-            n_diverted += own != donated
-            index = np.uint32(left + own)
-        before = loss(tree.nodes[index], codes[row], numeric)
-        for turn in range(n_diverted):
-            feature, repeated = diverted[turn, 0], False
-            for earlier in range(turn):
-                repeated |= diverted[earlier, 0] == feature
-            if not repeated:
-                leaf = descend(tree, ranks, row, diverted[turn, 1], np.int64(feature), donor)
-                credit[feature] += loss(leaf, codes[row], numeric) - before
 
 
 @bundle
@@ -139,7 +90,9 @@ def observe(
             observer.table_chances[observer.slots[place]] * max(observer.scores[place], 0) * scale
         )
     for place in range(n_features * out_of_bag):
-        oob_credit[place] += observer.table_chances[observer.slots[place]] * observer.oob_gain[place]
+        oob_credit[place] += (
+            observer.table_chances[observer.slots[place]] * observer.oob_gain[place]
+        )
 
 
 @step
