@@ -11,18 +11,23 @@ if TYPE_CHECKING:
     from stabkit.catalog import load
     from stabkit.dataset import Dataset
     from stabkit.forest.classifier import ForestClassifier
+    from stabkit.forest.regressors import ForestRegressor, SurvivalForest
     from stabkit.io import read
     from stabkit.protocol import Protocol, run
+    from stabkit.signature import Signature
     from stabkit.study import Study
 
 __version__ = "0.1.0"
 __all__ = [
     "Dataset",
     "ForestClassifier",
+    "ForestRegressor",
     "Protocol",
+    "Signature",
     "StabkitError",
     "StabkitWarning",
     "Study",
+    "SurvivalForest",
     "advise",
     "load",
     "metrics",
@@ -37,6 +42,9 @@ __getattr__ = on_first_use(
     {
         "Dataset": "stabkit.dataset:Dataset",
         "ForestClassifier": "stabkit.forest.classifier:ForestClassifier",
+        "ForestRegressor": "stabkit.forest.regressors:ForestRegressor",
+        "Signature": "stabkit.signature:Signature",
+        "SurvivalForest": "stabkit.forest.regressors:SurvivalForest",
         "Protocol": "stabkit.protocol:Protocol",
         "StabkitError": "stabkit._base.errors:StabkitError",
         "StabkitWarning": "stabkit._base.errors:StabkitWarning",

@@ -1,4 +1,4 @@
-"""Samples, their features and their classes: what every study starts from."""
+"""Samples, their features and their outcomes: what every study starts from."""
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,7 +14,8 @@ from stabkit import labels
 from stabkit._base import matrix
 from stabkit._base.errors import StabkitError
 from stabkit._base.words import counted, find_name, listing, quoted, spell, suggestion
-from stabkit.options import Names, items
+from stabkit.options import Names, items, parse
+from stabkit.outcome import Outcome
 from stabkit.tabular import frames
 from stabkit.tabular.features import code_numbers, sheet_frame
 
@@ -33,7 +34,9 @@ class Dataset:
 
     Args:
         X: The features: an array, a sparse matrix, a data frame or an AnnData. NaN is missing.
-        y: The class of each sample. With an AnnData it may be the name of a column of `obs`.
+        y: Each sample's class or measured value; or its event and time, as the structured array of
+            scikit-survival. With an AnnData it may be the name of a column of `obs`. None is for
+            new samples, which a `Signature` can score.
         name: What tables and messages call the data.
         feature_names: A name for each column. The default is a data frame's own.
         sample_ids: A name for each row. The default is a data frame's index.
@@ -42,12 +45,14 @@ class Dataset:
         notes: Sentences about the data, which results repeat.
         truth: The columns of the true features, in synthetic data.
         symbols: A gene symbol for each column.
+        outcome: "classes" or "numeric". By default a few whole numbers are classes.
     """
 
     X: matrix.Matrix  # a categorical column holds indices into its `categories`
     y: np.ndarray
-    codes: np.ndarray  # each sample's index into `classes`
-    classes: tuple[str, ...]
+    codes: np.ndarray  # each sample's index into `classes`, or into the outcome's table
+    outcome: Outcome
+    labelled_by: tuple[str, ...]  # the columns that the outcome was read from
     name: str
     feature_names: Sequence[str]
     sample_ids: Sequence[str]
@@ -62,7 +67,7 @@ class Dataset:
     def __init__(
         self,
         X: "ArrayLike | pd.DataFrame | spmatrix | AnnData",
-        y: ArrayLike | pd.Series,
+        y: ArrayLike | pd.Series | None,
         *,
         name: str = "data",
         feature_names: Iterable[object] | None = None,
@@ -72,6 +77,7 @@ class Dataset:
         notes: Iterable[str] = (),
         truth: Iterable[int] | None = None,
         symbols: Iterable[str] | None = None,
+        outcome: str | None = None,
     ) -> None:
         if hasattr(X, "obs_names"):
             X, y, sheet, feature_names, sample_ids = frames.from_anndata(
@@ -98,15 +104,17 @@ class Dataset:
             categories = dict(categorical)
         else:
             values, categories = code_numbers(values, _positions(categorical, names))
-        found = labels.encode(y, n)
+        ids = _names("sample_ids", sample_ids, n, "")
+        found = labels.encode(y, n, kind=parse("outcome", outcome))
         self._assign(
             X=values,
             y=found.y,
             codes=found.codes,
-            classes=found.classes,
+            outcome=found.outcome,
+            labelled_by=(),
             name=name,
             feature_names=_pick(names, kept),
-            sample_ids=_names("sample_ids", sample_ids, n, ""),
+            sample_ids=ids,
             index=index,
             sources=(),
             categories=categories,
@@ -121,6 +129,7 @@ class Dataset:
                 f"{quoted(self.sample_ids[cell[0]])}; replace the value, or read it as missing "
                 "with --missing=inf,-inf"
             )
+        vars(self).update(vars(self._without_outcome()))
 
     @property
     def n_samples(self) -> int:
@@ -131,8 +140,17 @@ class Dataset:
         return int(self.X.shape[1])
 
     @property
+    def classes(self) -> tuple[str, ...]:
+        """Empty for an outcome of another kind."""
+        return self.outcome.classes
+
+    @property
     def class_counts(self) -> dict[str, int]:
-        return dict(zip(self.classes, np.bincount(self.codes).tolist(), strict=True))
+        return dict(zip(self.classes, np.bincount(self.codes).tolist(), strict=False))
+
+    @property
+    def has_outcome(self) -> bool:
+        return bool(self.classes or self.outcome.table.size)
 
     @property
     def has_ids(self) -> bool:
@@ -148,9 +166,11 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of all that a learner sees: values, class codes and kinds of column."""
+        """A hash of all that a learner sees: values, outcomes and kinds of column."""
         parts = matrix.digest(self.X), self.codes.astype("<i8").tobytes(), self.categorical.data
-        return hashlib.sha256(b"".join(parts)).hexdigest()
+        return hashlib.sha256(
+            b"".join(parts) + self.outcome.table.astype("<f8").tobytes()
+        ).hexdigest()
 
     def column(self, column: int) -> np.ndarray:
         """One feature's values, or its level names if it is categorical."""
@@ -177,15 +197,21 @@ class Dataset:
             data = data._take_rows(np.arange(self.n_samples)[rows])
         return data
 
-    def with_labels(self, y: ArrayLike | pd.Series) -> "Dataset":
+    def with_labels(self, y: ArrayLike | pd.Series, outcome: str | None = None) -> "Dataset":
         """The same features, not copied, under other labels.
 
         Args:
-            y: The class of each sample.
+            y: The outcome of each sample, as `Dataset` takes it.
+            outcome: "classes" or "numeric", likewise.
         """
         y, doubts = self.aligned(y, "y")
-        found = labels.encode(y, self.n_samples)
-        return self.replace(y=found.y, codes=found.codes, classes=found.classes).with_notes(*doubts)
+        found = labels.encode(y, self.n_samples, kind=parse("outcome", outcome))
+        return self.with_notes(*doubts).labelled(found)
+
+    def labelled(self, found: labels.Labels) -> "Dataset":
+        """`with_labels`, for labels that are encoded already."""
+        data = self.replace(y=found.y, codes=found.codes, outcome=found.outcome, labelled_by=())
+        return data.with_notes(*found.notes)._without_outcome()
 
     def aligned(self, values: object, what: str) -> tuple[Any, tuple[str, ...]]:
         """One value a sample in the samples' order, and a note if that order is in doubt."""
@@ -236,6 +262,8 @@ class Dataset:
             "samples": self.n_samples,
             "features": self.n_features,
             "classes": self.class_counts,
+            "outcome": self.outcome.kind,
+            "outcomes": self.outcome.summary(self.codes),
             "feature_names": list(self.feature_names),
             "categorical": [self.feature_names[column] for column in sorted(self.categories)],
             "missing": matrix.count_missing(self.X),
@@ -256,7 +284,8 @@ class Dataset:
 
     def __repr__(self) -> str:
         shape = f"{self.n_samples:,} samples x {self.n_features:,} features"
-        return f"<Dataset {self.name}: {shape}, classes {self.class_counts}>"
+        about = f"classes {self.class_counts}" if self.classes else self.outcome.summary(self.codes)
+        return f"<Dataset {self.name}: {shape}, {about or 'no outcome'}>"
 
     def _assign(self, X: matrix.Matrix, **fields: Any) -> None:
         if not matrix.is_sparse(X) and X.flags.writeable:
@@ -273,12 +302,33 @@ class Dataset:
         return known[found[0]]
 
     def _take_rows(self, rows: np.ndarray) -> "Dataset":
+        y = self.y[rows] if self.has_outcome else None
+        found = labels.encode(y, len(rows), kind=self.outcome.kind)
         return self.replace(
+            y=found.y,
+            codes=found.codes,
+            outcome=found.outcome,
             X=self.X[rows],
             sample_ids=_pick(self.sample_ids, rows),
             index=self.index[rows],
             sheet=self.sheet.iloc[rows].reset_index(drop=True),
-        ).with_labels(self.y[rows])
+        )
+
+    def _without_outcome(self) -> "Dataset":
+        """Leave out the features that are a field of a structured `y`, by name or by value."""
+        fields = self.y.dtype.names or ()
+        found = {column for field in fields for column in find_name(field, self.feature_names)}
+        for values in (self.y[field].astype(float) for field in fields):
+            same = np.arange(self.n_features)
+            for rows in (slice(1), slice(16), slice(None)):  # each step leaves few to compare
+                block = matrix.dense(self.X[rows][:, same])
+                same = same[np.isclose(block, values[rows, None], 1e-6, 0).all(axis=0)]
+            found |= set(same.tolist())
+        if not found:
+            return self
+        names = listing(self.feature_names[column] for column in sorted(found))
+        data = self.take(columns=np.delete(np.arange(self.n_features), list(found)))
+        return data.with_notes(f"Not features, since they are the time or the event: {names}.")
 
     def _take_columns(self, columns: np.ndarray) -> "Dataset":
         old = columns.tolist()

@@ -1,10 +1,11 @@
 """The one loop: any tasks on a data set, cached, on threads, on processes or on a Dask cluster."""
 
-import os
+import threading
 import typing
 import warnings
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
@@ -12,10 +13,11 @@ import numpy as np
 from joblib import Parallel, cpu_count, delayed
 
 from stabkit import __version__, options
-from stabkit._base import limits
+from stabkit._base import interrupts, limits
 from stabkit._base.cache import Cache, digest
 from stabkit._base.errors import StabkitError, warn
 from stabkit._base.files import cache_folder
+from stabkit._base.progress import Display
 from stabkit.dataset import Dataset
 from stabkit.learners import SUMMARY_VERSION, Learner, Summary, summarise
 from stabkit.options import Flag, Progress, Scheduler, Whole
@@ -47,8 +49,8 @@ class Engine:
         jobs: How many tasks run at once. None or -1 means one for each core.
         cache: Whether finished tasks are read from the cache folder and written to it.
         scheduler: The address of a Dask scheduler, or a `distributed.Client`.
-        progress: Whether to draw a bar, or a function of tasks done and their total. The default
-            draws a bar on a terminal.
+        progress: Whether to show progress, or a function of tasks done and their total. The
+            default shows it on a terminal.
         processes: Use processes, for work that holds Python's global lock. Our trees do not.
     """
 
@@ -64,30 +66,41 @@ class Engine:
         self.jobs: int = cpu_count() if count == -1 else count
         self._cache = Cache(cache_folder() / "splits") if options.flag("cache", cache) else None
         self._cluster = _Cluster(scheduler) if scheduler else None
-        self._progress = os.isatty(2) if progress is None else progress
-        self._backend = "loky" if processes else "threading"
+        self.display, self._processes = Display(progress), processes
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.display.close()
         if self._cluster:
             self._cluster.close()
 
-    def map(self, data: Dataset, tasks: Sequence[Task], title: str) -> list[list[np.ndarray]]:
-        """The arrays that each task returns, in order. Each is cached as soon as it is finished."""
+    def map(
+        self,
+        data: Dataset,
+        tasks: Sequence[Task],
+        title: str,
+        prepare: Sequence[Callable[[Dataset, int], object]] = (),
+    ) -> list[list[np.ndarray]]:
+        """The arrays that each task returns, in order. Each is cached as soon as it is finished.
+
+        If threads have any task to do, each of `prepare` is first called with the data and `jobs`.
+        """
         done: dict[int, list[np.ndarray]] = {}
         for number, task in enumerate(tasks):
             if self._cache and task.key and (cached := self._cache.get(task.key)):
                 done[number] = cached
         left = [(number, task) for number, task in enumerate(tasks) if number not in done]
-        reporter = self._reporter(title, len(done), len(tasks))
+        for step in prepare if left and not (self._cluster or self._processes) else ():
+            step(data, self.jobs)
+        reporter = self.display.task(title, len(done), len(tasks))
         with reporter as report, closing(self._start(data, left)) as finished:
             for number, arrays in finished:
                 done[number] = [np.asarray(array) for array in arrays]
                 if self._cache and (key := tasks[number].key):
                     self._cache.put(key, done[number])
-                report(len(done), len(tasks))
+                report(len(done))
         return [done[number] for number in range(len(tasks))]
 
     def fit(
@@ -120,7 +133,8 @@ class Engine:
                 key = learner.key if self._cache else None
                 key = key and digest(SUMMARY_VERSION, data.fingerprint, key, keep, *split)
                 tasks.append(_Fitting(learner, split, keep, key))
-        results = iter(self.map(data, tasks, ", ".join(learners)))
+        shared = [learner.prepare for learner in learners.values()]
+        results = iter(self.map(data, tasks, ", ".join(learners), shared))
         return {name: [Summary(*next(results)) for _ in splits] for name in learners}
 
     def require_memory(
@@ -142,25 +156,30 @@ class Engine:
 
     def _start(self, data: Dataset, tasks: list[tuple[int, Task]]) -> _Stream:
         if self._cluster and tasks:
-            return self._cluster.map(data, tasks)
-        jobs = max(1, min(self.jobs, len(tasks)))
-        workers = Parallel(jobs, backend=self._backend, return_as="generator_unordered")
-        return workers(delayed(_perform)(_Parcel(task), data) for task in tasks)
-
-    @contextmanager
-    def _reporter(
-        self, title: str, done: int, total: int
-    ) -> Iterator[Callable[[int, int], object]]:
-        if callable(self._progress):
-            self._progress(done, total)
-            yield self._progress
-        elif self._progress and done < total:
-            from tqdm import tqdm
-
-            with tqdm(desc=title, initial=done, total=total, unit="fit", leave=False) as bar:
-                yield lambda *_: bar.update()
+            yield from self._cluster.map(data, tasks)
+        elif self._processes:
+            workers = Parallel(max(1, min(self.jobs, len(tasks))), return_as="generator_unordered")
+            yield from workers(delayed(_perform)(_Parcel(task), data) for task in tasks)
         else:
-            yield lambda *_: None
+            yield from _on_threads(data, tasks, self.jobs)
+
+
+def _on_threads(data: Dataset, tasks: list[tuple[int, Task]], jobs: int) -> _Stream:
+    """Once nobody waits, as after Ctrl-C, tasks that are running stop too."""
+    abandoned = threading.Event()
+
+    def perform(number: int, task: Task) -> _Finished:
+        with interrupts.until(abandoned):
+            return number, task(data)
+
+    threads = ThreadPoolExecutor(jobs)
+    try:
+        # `as_completed` lets go of each result, so memory does not hold them all twice.
+        for future in as_completed([threads.submit(perform, *task) for task in tasks]):
+            yield future.result()
+    finally:
+        abandoned.set()
+        threads.shutdown(wait=False, cancel_futures=True)
 
 
 @dataclass(frozen=True)

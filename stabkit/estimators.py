@@ -6,14 +6,14 @@ import runpy
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import joblib
 import numpy as np
-from sklearn.base import clone, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
 from stabkit._base import matrix
@@ -29,35 +29,59 @@ class EstimatorLearner(Learner):
 
     importances = ("own",)
 
-    def __init__(self, name: str, estimator: Estimator, sizes: Sequence[int]) -> None:
-        self.name, self.estimator = name, estimator
+    def __init__(
+        self,
+        name: str,
+        estimator: Estimator,
+        sizes: Sequence[int],
+        strata: np.ndarray | None = None,
+    ) -> None:
+        self.name, self.estimator, self.strata = name, estimator, strata
         self._size_parameters = _parameters_named(estimator, "n_estimators")[-1:]
         self.sizes = tuple(sizes) if self._size_parameters else (1,)
-        self.key = (key := estimator_key(estimator)) and digest(key, self.sizes)
+        self.key = (key := estimator_key(estimator)) and digest(key, self.sizes, strata)
 
     def fit(self, data: Dataset, split: Split) -> Fit:
         predictions, scores = [], []
-        regression = is_regressor(self.estimator)
-        if regression and len(data.classes) > 2:
-            raise StabkitError(f"{self.name} is a regressor, which suits two classes only")
         for size in self.sizes:
-            model = seeded(self.estimator, split.seed)
-            model.set_params(**dict.fromkeys(self._size_parameters, size))
-            with one_line_errors(self.name):
-                model.fit(data.X[split.train], split.codes[split.train])
-                if hasattr(model, "predict"):
-                    predicted = model.predict(data.X[split.test]) if len(split.test) else []
-                    predictions.append(np.greater(predicted, 0.5) if regression else predicted)
+            model = self.fitted(data, split, dict.fromkeys(self._size_parameters, size))
+            if hasattr(model, "predict"):
+                with one_line_errors(self.name):
+                    X = matrix.floating(data.X[split.test])
+                    predicted = np.ravel(model.predict(X)) if len(split.test) else np.zeros(0)
+                if data.classes:
+                    predicted = (predicted > 0.5 if is_regressor(model) else predicted).astype(int)
+                predictions.append(predicted)
             if (found := _scores(model, data.n_features)) is not None:
                 scores.append(np.nan_to_num(found))
         if not predictions and not scores:
             raise StabkitError(f"{self.name} neither predicts nor selects features")
         return Fit(
-            np.array(predictions, int) if predictions else None,
+            np.array(predictions) if predictions else None,
             np.array([scores], float) if scores else None,
             sizes=self.sizes,
             seed=split.seed,
         )
+
+    def fitted(self, data: Dataset, split: Split, settings: Mapping[str, int]) -> Estimator:
+        """A copy of the estimator, fitted on the training rows."""
+        if is_regressor(self.estimator) and len(data.classes) > 2:
+            raise StabkitError(f"{self.name} is a regressor, which suits two classes only")
+        if is_classifier(self.estimator) and not data.classes:
+            raise StabkitError(f"{self.name} is a classifier, but the outcome is not classes")
+        model = seeded(self.estimator, split.seed).set_params(**settings)
+        with one_line_errors(self.name):
+            y = _target(model, data, split, self.strata)
+            model.fit(matrix.floating(data.X[split.train]), y)
+        return model
+
+
+def _target(model: Estimator, data: Dataset, split: Split, strata: np.ndarray | None) -> np.ndarray:
+    """What our trees fit; but a survival model gets the events and times themselves."""
+    homes = {f"{type(part).__module__}.{type(part).__name__}" for part in _parts(model)}
+    if any(home.startswith("sksurv.") or "Survival" in home for home in homes):
+        return data.outcome.labels(split.codes[split.train])
+    return data.outcome.response(split, strata)[split.train]
 
 
 class Preprocessed(Learner):
@@ -84,10 +108,21 @@ class Preprocessed(Learner):
 
 def transform(transformer: Estimator, data: Dataset, split: Split) -> tuple[Dataset, np.ndarray]:
     """The data after a transformer fitted on the training rows, and each feature's old column."""
+    return transformed_by(fit_transformer(transformer, data, split), data)
+
+
+def fit_transformer(transformer: Estimator, data: Dataset, split: Split) -> Any:
+    """A copy of `transformer`, fitted on the training rows."""
+    fitted = seeded(transformer, split.seed)
     with one_line_errors("preprocess"):
-        fitted = seeded(transformer, split.seed)
-        fitted.fit(data.X[split.train], split.codes[split.train])
-        X = fitted.transform(data.X.copy())
+        fitted.fit(matrix.floating(data.X[split.train]), _target(fitted, data, split, None))
+    return fitted
+
+
+def transformed_by(fitted: Any, data: Dataset) -> tuple[Dataset, np.ndarray]:
+    """`transform`, by a transformer that is fitted already."""
+    with one_line_errors("preprocess"):
+        X = fitted.transform(matrix.floating(data.X).copy())
         X = matrix.as_matrix(X if matrix.is_sparse(X) else np.asarray(X))
         columns = source_columns(fitted, data.n_features, X.shape[1])
     if columns is None or not len(columns):
@@ -101,10 +136,11 @@ def transform(transformer: Estimator, data: Dataset, split: Split) -> tuple[Data
     return data.take(columns=columns).replace(X=X), columns
 
 
-def find_transformer(given: Estimator | str) -> Estimator:
-    """A transformer, given as itself or by name: `module:name` or `file.py:name`."""
+def find_estimator(given: Estimator | str, option: str = "preprocess") -> Estimator:
+    """An option's estimator, given as itself or by name: `module:name` or `file.py:name`."""
     found: Any = given
-    with one_line_errors("preprocess"):
+    method, noun = ("transform", "transformer") if option == "preprocess" else ("predict", "model")
+    with one_line_errors(option):
         if isinstance(given, str):
             home, _, name = given.rpartition(":")
             try:
@@ -114,12 +150,11 @@ def find_transformer(given: Estimator | str) -> Estimator:
                 if _users_line(error):
                     raise
                 raise StabkitError(
-                    f"preprocess {given!r} was not found ({error}); "
-                    "give module:name or file.py:name"
+                    f"{option} {given!r} was not found ({error}); give module:name or file.py:name"
                 ) from error
         found = found() if isinstance(found, type) else found
-        if not (isinstance(found, Estimator) and hasattr(found, "transform")):
-            raise StabkitError(f"preprocess must be a scikit-learn transformer, not {given!r}")
+        if not (isinstance(found, Estimator) and hasattr(found, method)):
+            raise StabkitError(f"{option} must be a scikit-learn {noun}, not {given!r}")
         clone(found)  # as each split will, so that a step that cannot be copied fails now
     return found
 

@@ -1,4 +1,4 @@
-"""Class labels: their codes, and the labels that no classifier can be studied on."""
+"""From labels as they are given to codes and an `Outcome`; and the labels that cannot be studied."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,24 +7,35 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stabkit._base.errors import StabkitError
-from stabkit._base.words import counted, levels, listing, number, quoted, spell
+from stabkit._base.words import Note, counted, levels, listing, number, quoted, spell
+from stabkit.outcome import Classes, Numeric, Outcome, Survival
 
 _FEW_CLASSES = 10  # as many as the points of a rating scale; more numbers look like a measurement
+_EXTREME_SHARE, _FAR = 0.02, 5  # a few samples; and robust SDs from the median
 
 
 class Labels(NamedTuple):
-    """Labels as given, each one's index into `classes`, and what was assumed."""
+    """Labels as given, each one's code, what the codes mean, and what was assumed."""
 
     y: np.ndarray
     codes: np.ndarray
-    classes: tuple[str, ...]
-    notes: tuple[str, ...]
+    outcome: Outcome
+    notes: tuple[str, ...] = ()
 
 
 def encode(
-    y: ArrayLike, n_samples: int, what: str = "the label", samples: Sequence[str] = ()
+    y: ArrayLike | None,
+    n_samples: int,
+    what: str = "the label",
+    samples: Sequence[str] = (),
+    kind: str | None = None,
 ) -> Labels:
-    """Check that `y` gives each sample one of two or more classes, of two or more samples each."""
+    """Check that `y` gives each sample an outcome, which is of the `kind` named or else found.
+
+    None stands for samples whose outcome is not known. `samples` are what messages call them.
+    """
+    if y is None:
+        return Labels(np.full(n_samples, ""), np.zeros(n_samples, int), Classes.named([]))
     given = np.array(y)
     if given.ndim == 2 and given.shape[1] == 1:
         given = given[:, 0]
@@ -35,16 +46,85 @@ def encode(
             f"X has {counted(n_samples, 'row')} but y has {counted(len(given), 'label')}; "
             "samples go in rows"
         )
+    given.flags.writeable = False
+    if given.dtype.names:
+        return _survival(given, samples)
     codes, classes, merged = levels([spell(label) for label in given])
     if len(absent := np.flatnonzero(codes < 0)):
         raise StabkitError(
             f"y is missing for {counted(len(absent), 'sample')}, the first at index {absent[0]}; "
             "leave them out"
         )
+    if kind == "numeric" or (kind is None and _is_continuous(classes, np.bincount(codes))):
+        values = numbers(np.array(classes, object)[codes], what, samples)
+        return _numeric(values, what, samples, guessed=kind is None)
     _check_classes(classes, codes, what, samples)
-    given.flags.writeable = False
     notes = tuple(f"The labels {listing(spellings)} are one class." for spellings in merged)
-    return Labels(given, codes, classes, notes)
+    return Labels(given, codes, Classes.named(classes), notes)
+
+
+def numbers(
+    given: np.ndarray, what: str, samples: Sequence[str] = (), least: float = -np.inf
+) -> np.ndarray:
+    """Each of `given` as a finite number, of at least `least`."""
+    values = np.array([number(spell(each)) for each in given], float)
+    for row in np.flatnonzero(~(np.isfinite(values) & (values >= least)))[:1].tolist():
+        fault = "negative" if values[row] < least else "not a number"
+        raise StabkitError(
+            f"{what} is {fault} at {_place(row, samples)}: {quoted(spell(given[row]))}; "
+            "correct it, or leave that sample out"
+        )
+    return values
+
+
+def times_and_events(y: np.ndarray, samples: Sequence[str] = ()) -> np.ndarray:
+    """(samples, 2) from scikit-survival's structured array, whichever field comes first."""
+    fields = sorted(y.dtype.names or (), key=lambda name: y.dtype[name].kind != "b")
+    if len(fields) != 2 or not np.isin(y[fields[0]], (0, 1)).all():
+        raise StabkitError(
+            "for survival, y must be a structured array of the event, as true or false, and then "
+            f"the time; its fields are {listing(fields) or 'not named'}"
+        )
+    return np.c_[numbers(y[fields[1]], "the time", samples, least=0), y[fields[0]]].astype(float)
+
+
+def _place(row: int, samples: Sequence[str]) -> str:
+    return samples[row] if len(samples) else f"index {row}"
+
+
+def _numeric(values: np.ndarray, what: str, samples: Sequence[str], guessed: bool) -> Labels:
+    table, codes = np.unique(values, return_inverse=True)
+    if len(table) < 2:
+        raise StabkitError(f"{what} is {table[0]:g} for every sample, so there is nothing to learn")
+    notes = [
+        f"{what[0].upper()}{what[1:]} is read as a numeric outcome: it has {len(table):,} different "
+        f"numbers, from {table[0]:g} to {table[-1]:g}. If they are classes, say --outcome classes."
+    ] * guessed
+    distances = np.abs(values - np.median(values))
+    extreme = np.argsort(-distances, kind="stable")[: max(3, int(_EXTREME_SHARE * len(values)))]
+    usual = 1.48 * np.median(distances[distances > 0])
+    extreme, squares = extreme[distances[extreme] > _FAR * usual], (values - values.mean()) ** 2
+    if (share := squares[extreme].sum() / squares.sum()) > 0.5:
+        warning = (
+            f"A few extreme values dominate {what}: {share:.0%} of its variance comes from "
+            f"{counted(len(extreme), 'sample')}, such as {values[extreme[0]]:g} at "
+            f"{_place(extreme[0], samples)}. Trees and R² will follow those, so check them, or "
+            "take logarithms."
+        )
+        notes.append(Note(warning, "warning"))
+    values.flags.writeable = False
+    return Labels(values, codes, Numeric(table[:, None]), tuple(notes))
+
+
+def _survival(y: np.ndarray, samples: Sequence[str]) -> Labels:
+    pairs = times_and_events(y, samples)
+    table, codes = np.unique(pairs, axis=0, return_inverse=True)
+    outcome = Survival(table)
+    if pairs[:, 1].sum() < 2:
+        raise StabkitError(str(outcome.shortage(codes.ravel())))
+    if pairs[pairs[:, 1] > 0, 0].min() == pairs[:, 0].max():
+        raise StabkitError("no sample is followed past an event, so none can be said to outlive it")
+    return Labels(y, codes.ravel(), outcome)
 
 
 def _check_classes(
@@ -55,15 +135,10 @@ def _check_classes(
         raise StabkitError(
             f"{what} has only one class, {listing(classes)}; at least two are needed"
         )
-    if _is_continuous(classes, sizes):
-        raise StabkitError(
-            f"{what} looks continuous ({len(classes):,} different numbers from {classes[0]} to "
-            f"{classes[-1]}); stabkit compares classes, so group the values or pick another --label"
-        )
     alone = [name for name, size in zip(classes, sizes, strict=True) if size == 1]
     if len(alone) == 1:
         row = int(np.argmin(sizes[codes]))
-        which = f" ({quoted(samples[row])})" if samples else ""
+        which = f" ({samples[row]})" if samples else ""
         raise StabkitError(
             f"class {quoted(alone[0])} has only one sample{which}; correct its label, "
             "or name the classes to keep with --classes"
@@ -76,8 +151,11 @@ def _check_classes(
 
 
 def _is_continuous(classes: tuple[str, ...], sizes: np.ndarray) -> bool:
-    values = [value for name in classes if (value := number(name)) is not None]
-    if len(values) < len(classes) or len(classes) == 2:
+    """A stray word among many different numbers is a fault in a measurement, and not a class."""
+    values = sorted(value for name in classes if (value := number(name)) is not None)
+    if len(values) < len(classes):
+        return len(values) > max(_FEW_CLASSES, 0.8 * len(classes)) and bool(np.median(sizes) < 2)
+    if len(classes) <= 2:
         return False
     fractional = not all(value.is_integer() for value in values)
     rarely_repeated = np.median(sizes) < 2

@@ -30,27 +30,28 @@ _ranking = threading.Lock()
 class Summary(NamedTuple):
     """What is kept of a `Fit`. What a learner does not give has a first axis of length 0."""
 
-    predictions: np.ndarray  # (sizes, test rows) class codes
+    predictions: np.ndarray  # (sizes, test rows) class codes, values or risks
     rankings: np.ndarray  # (importances, sizes, keep) the best features, best first
     chosen: np.ndarray  # (importances, sizes) how many features score above 0
     scores: np.ndarray  # (importances, features) at the largest size
-    shares: np.ndarray  # (sizes, test rows, classes)
+    shares: np.ndarray  # as in `Fit`
     variances: np.ndarray  # (importances, features) of one tree's score
 
 
 class Fit(NamedTuple):
     """What a learner found on one split. What it has not got is None."""
 
-    predictions: np.ndarray | None  # (sizes, test rows) class codes
+    predictions: np.ndarray | None  # (sizes, test rows) class codes, values or risks
     scores: np.ndarray | None  # (importances, sizes, features); above 0 if chosen at all
-    shares: np.ndarray | None = None  # (sizes, test rows, classes) of the vote, or probabilities
+    # (sizes, test rows, classes) of the vote; of numbers, their mean and one tree's variance
+    shares: np.ndarray | None = None
     variances: np.ndarray | None = None  # (importances, features) of one tree's score
     sizes: tuple[int, ...] = (1,)
     importances: tuple[str, ...] = ("own",)
     seed: int = 0  # the split's, which breaks ties
 
     def predicted(self, trees: int | None = None) -> np.ndarray:
-        """The class code predicted for each test row.
+        """The class code, the value or the risk predicted for each test row.
 
         Args:
             trees: One of the learner's sizes. The default is the largest.
@@ -102,6 +103,10 @@ class Learner(ABC):
             split: The rows, their labels in `split.codes`, and the seed.
         """
 
+    def prepare(self, data: Dataset, jobs: int) -> None:
+        """Do, on `jobs` threads, the work that all fits on `data` share. It changes no result."""
+        return
+
     def working_bytes(self, data: Dataset, jobs: int) -> int:
         """About how much memory `jobs` fits at once need, besides the data."""
         return jobs * 16 * len(self.importances) * len(self.sizes) * data.n_features  # two float64
@@ -136,45 +141,54 @@ class TreeLearner(Learner):
             raise StabkitError(
                 f"the split is of {len(split.codes):,} samples and the data have {data.n_samples:,}"
             )
-        forest = Forest(ranked(data), split.codes, self.recipe, split.seed, split.train, split.test)
-        votes = np.empty((len(self.sizes), len(split.test), len(data.classes)))
+        y = data.outcome.response(split, self.recipe.structure.strata)
+        forest = Forest(ranked(data), y, self.recipe, split.seed, split.train, split.test)
+        votes = np.empty((len(self.sizes), len(split.test), forest.response.n_votes))
         scores = np.empty((len(self.importances), len(self.sizes), data.n_features))
         for index, size in enumerate(self.sizes):
             forest.grow(forest.size, size)
             votes[index], scores[:, index] = forest.votes[split.test], forest.sums / size
-        tie_breaks = np.random.default_rng(split.seed).random(votes.shape[1:]) / 2
-        predictions = (votes + tie_breaks).argmax(axis=2)
+        shares = forest.response.shares(votes)
+        half_votes = np.random.default_rng(split.seed).random(votes.shape[1:]) / 2
+        predictions = data.outcome.decide(shares, half_votes / np.reshape(self.sizes, (-1, 1, 1)))
         fit = Fit(predictions, scores, None, None, self.sizes, self.importances, split.seed)
         if not self.detailed:
             return fit
         variances = tree_variance(forest.sums, forest.squares, forest.size)
-        return fit._replace(shares=votes / votes.sum(2, keepdims=True), variances=variances)
+        return fit._replace(shares=shares, variances=variances)
+
+    def prepare(self, data: Dataset, jobs: int) -> None:
+        ranked(data, jobs)
 
     def working_bytes(self, data: Dataset, jobs: int) -> int:
-        ranks, values = 4 * data.n_samples * data.n_features, 16 * data.X.size
+        ranks = 4 * data.n_samples * data.n_features
+        values = 16 * data.X.size * (data.X.dtype.itemsize > 1)  # single bytes have few
         shared = 0 if data in _ranked else ranks + values
         forests = jobs * 220 * data.n_features  # a forest's arrays with one entry a feature
         return shared + forests + super().working_bytes(data, jobs)
 
 
-def ranked(data: Dataset) -> RankedMatrix:
+def ranked(data: Dataset, jobs: int = 1) -> RankedMatrix:
     """The data's ranks, worked out once in each process and kept as long as the data are."""
     with _ranking:
         if data not in _ranked:
-            _ranked[data] = RankedMatrix.of(data.X, data.categorical, len(data.classes))
+            _ranked[data] = RankedMatrix.of(data.X, data.categorical, len(data.classes), jobs)
         return _ranked[data]
 
 
 def summarise(fit: Fit, keep: int, seed: int) -> Summary:
     """A fit with its rankings cut down to the `keep` best features."""
     scores = np.zeros((0, 1, 0)) if fit.scores is None else np.asarray(fit.scores)
-    predictions = np.zeros((0, 0)) if fit.predictions is None else fit.predictions
+    predictions = np.zeros((0, 0), int) if fit.predictions is None else np.asarray(fit.predictions)
+    measured = predictions.dtype.kind == "f"  # a measurement may need all its digits
     return Summary(
-        predictions=np.asarray(predictions, np.int16),
+        predictions=predictions.astype(float if measured else np.int16),
         rankings=_rankings(scores, keep, seed),
         chosen=(scores > 0).sum(axis=2),
         scores=scores[:, -1].astype(np.float32),
-        shares=np.asarray(() if fit.shares is None else fit.shares, np.float32),
+        shares=np.asarray(
+            () if fit.shares is None else fit.shares, float if measured else np.float32
+        ),
         variances=np.asarray(() if fit.variances is None else fit.variances, np.float32),
     )
 

@@ -1,14 +1,28 @@
 """Measures of accuracy and stability, as pure functions. Features and classes count from 0."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-__all__ = ["auc", "bcr", "corrected_t_test", "kuncheva", "nogueira", "prediction_stability"]
+__all__ = [
+    "auc",
+    "bcr",
+    "concordance",
+    "corrected_t_test",
+    "kuncheva",
+    "nogueira",
+    "prediction_stability",
+    "r2",
+    "rmse",
+    "value_stability",
+]
 
 Z95 = 1.959963984540054  # the 97.5% point of the normal distribution
+_RANGES = {"r2": (-np.inf, 1), "rmse": (0, np.inf)}
+_RANGES |= dict.fromkeys(["selection_stability", "seed_agreement"], (-1, 1))
+_PAIRS_AT_ONCE = 1 << 22
 
 
 class Estimate(NamedTuple):
@@ -23,13 +37,28 @@ class Estimate(NamedTuple):
         error = np.std(values, ddof=1) / np.sqrt(count) if count > 1 else np.nan
         return cls(float(np.mean(values)), float(error))
 
-    def interval(self, least: float = -1.0) -> tuple[float, float]:
-        """The 95% interval of a measure that lies between `least` and 1."""
-        low, high = np.clip(self.value + Z95 * self.error * np.array([-1, 1]), least, 1)
+    def interval(self, least: float = -1.0, most: float = 1.0) -> tuple[float, float]:
+        """The 95% interval of a measure that lies between `least` and `most`."""
+        low, high = np.clip(self.value + Z95 * self.error * np.array([-1, 1]), least, most)
         return float(low), float(high)
+
+    def interval_of(self, measure: str) -> tuple[float, float]:
+        """The 95% interval, within the range of the named measure."""
+        return self.interval(*_RANGES.get(measure, (0, 1)))
 
 
 UNDEFINED = Estimate(np.nan, np.nan)
+
+
+def jackknife(statistic: Callable[..., np.ndarray], sums: np.ndarray) -> Estimate:
+    """A `statistic` of the totals of (terms, splits) `sums`, with its error over the splits."""
+    totals, count = sums.sum(axis=1), sums.shape[1]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        value, without = statistic(*totals), statistic(*(totals[:, None] - sums))
+    if not np.isfinite(value):
+        return UNDEFINED
+    known = count > 1 and np.isfinite(without).all()
+    return Estimate(float(value), float(np.sqrt((count - 1) * without.var())) if known else np.nan)
 
 
 def bcr(truth: ArrayLike, predicted: ArrayLike) -> float:
@@ -71,6 +100,89 @@ def auc(positive: ArrayLike, score: ArrayLike, weights: ArrayLike | None = None)
         return np.nan
     ranks = np.unique(score, return_inverse=True)[1]  # scikit-learn refuses an infinite score
     return float(roc_auc_score(positive, ranks, sample_weight=weights))
+
+
+def r2(truth: ArrayLike, predicted: ArrayLike) -> float:
+    """The share of the variance of `truth` that is predicted. It is below 0 if its mean does better.
+
+    Args:
+        truth: The value of each sample.
+        predicted: The value predicted for each, in the same order.
+    """
+    return float(1 - rmse(truth, predicted) ** 2 / (np.asarray(truth, float).var() or np.nan))
+
+
+def rmse(truth: ArrayLike, predicted: ArrayLike) -> float:
+    """The root of the mean squared error.
+
+    Args:
+        truth: The value of each sample.
+        predicted: The value predicted for each, in the same order.
+    """
+    return float(np.sqrt(np.mean((np.asarray(truth, float) - np.asarray(predicted, float)) ** 2)))
+
+
+def concordance(time: ArrayLike, event: ArrayLike, risk: ArrayLike) -> float:
+    """Harrell's concordance: how often the sample that has its event first has the higher risk.
+
+    As in R's `survival`, equal risks count half, a censored sample outlives an event at the same
+    time, and two events at one time are no pair. It is NaN if there are no pairs.
+
+    Args:
+        time: How long each sample was followed.
+        event: Whether that ended in the event.
+        risk: Each sample's predicted risk.
+    """
+    times, events, risks = (np.asarray(each, float) for each in (time, event, risk))
+    right, pairs = concordant_pairs(times, events, risks, np.zeros(len(times), int)).sum(axis=1)
+    return float(right / pairs) if pairs else np.nan
+
+
+def concordant_pairs(
+    times: np.ndarray, events: np.ndarray, risks: np.ndarray, blocks: np.ndarray
+) -> np.ndarray:
+    """(2, samples): each one's concordant pairs within its block, and all its pairs."""
+    ends = 2 * np.unique(times, return_inverse=True)[1] + (events == 0)
+    order, counts = blocks.argsort(kind="stable"), np.zeros((2, len(times)))
+    for block in np.split(order, np.flatnonzero(np.diff(blocks[order])) + 1):
+        died, step = block[events[block] > 0], 1 + _PAIRS_AT_ONCE // (1 + len(block))
+        for some in (died[start : start + step] for start in range(0, len(died), step)):
+            pairs = ends[some, None] < ends[block]
+            right = pairs * (np.sign(risks[some, None] - risks[block]) + 1) / 2
+            counts[:, some] += [right.sum(axis=1), pairs.sum(axis=1)]
+            counts[:, block] += [right.sum(axis=0), pairs.sum(axis=0)]
+    return counts
+
+
+def value_stability(samples: ArrayLike, predicted: ArrayLike) -> float:
+    """Prediction stability for numbers: the share of their variance that lies between samples.
+
+    This intraclass correlation is 1 if each sample always gets one prediction, and 0 if its
+    predictions differ as much as those of different samples. It is NaN if none was tested twice.
+
+    Args:
+        samples: For each prediction of each split, the sample that it is about.
+        predicted: The value or risk that was predicted, in the same order.
+    """
+    rows = np.unique(samples, return_inverse=True)[1]
+    return value_stability_estimate(rows, np.asarray(predicted, float), np.zeros_like(rows)).value
+
+
+def value_stability_estimate(
+    samples: np.ndarray, predicted: np.ndarray, splits: np.ndarray
+) -> Estimate:
+    """`value_stability`, with a jackknife error over the `splits` that made the entries."""
+    counts = np.bincount(samples)[samples]
+    within = (predicted - np.bincount(samples, predicted)[samples] / counts) ** 2
+    about_mean = (predicted - predicted.mean()) ** 2
+    sums = [np.bincount(splits, each) for each in (within, 1 - 1 / counts, about_mean, None)]
+
+    def share(
+        within: np.ndarray, freedom: np.ndarray, total: np.ndarray, n: np.ndarray
+    ) -> np.ndarray:
+        return np.maximum(1 - within / freedom / np.where(total > 0, total / (n - 1), 1), 0)
+
+    return jackknife(share, np.array(sums, float))
 
 
 def prediction_stability(samples: ArrayLike, predicted: ArrayLike) -> float:

@@ -8,6 +8,7 @@ import ast
 import base64
 import inspect
 import json
+import logging
 import os
 import sys
 import warnings
@@ -31,6 +32,7 @@ from matplotlib.ticker import FixedLocator
 from stabkit import io, markup, options
 from stabkit._base.errors import StabkitError, StabkitWarning
 from stabkit.dataset import Dataset
+from stabkit.forest import COMPILING
 from stabkit.plots import style
 from stabkit.protocol import Protocol
 
@@ -162,6 +164,7 @@ def explorer(controls: "Explorer") -> None:
 def set_up_display() -> None:
     """From now on, show results as this module does, and our errors and warnings as one line."""
     mpl.rcParams.update(style._SETTINGS)
+    logging.getLogger(COMPILING).disabled = True  # it would show in some runs and not in others
     if shell := get_ipython():
         show = shell.display_formatter.mimebundle_formatter.for_type
         show(pd.DataFrame, table_bundle)
@@ -248,10 +251,13 @@ def explorer_bundle(
 
 def dataset_bundle(data: Dataset) -> Bundle:
     """What was read, dropped and assumed."""
-    template = "**{name}**: {n:,} samples and {p:,} features, in the classes {classes}.\n"
+    template = "**{name}**: {n:,} samples and {p:,} features, {outcomes}.\n"
     template += "".join(f"\n- {{notes[{index}]}}" for index in range(len(data.notes)))
     classes = markup.listed(f"{name} ({count:,})" for name, count in data.class_counts.items())
-    values = {"n": data.n_samples, "p": data.n_features, "classes": classes, "notes": data.notes}
+    outcomes = (
+        f"in the classes {classes}" if classes else f"with {data.outcome.summary(data.codes)}"
+    )
+    values = {"n": data.n_samples, "p": data.n_features, "outcomes": outcomes, "notes": data.notes}
     template_values = values | {"name": style.label(data.name)}
     return _prose(
         "dataset", template, template_values, name=data.name, fingerprint=data.fingerprint

@@ -28,6 +28,8 @@ TOLERANCES = {
     "bcr": 0.02,
     "prediction_stability": 0.02,
     "selection_stability": 0.05,
+    "r2": 0.02,
+    "concordance": 0.02,
 }
 
 
@@ -185,6 +187,15 @@ def _tolerance(name: str, value: object) -> float | dict[str, float]:
     return fraction(name, value)
 
 
+def _panel(name: str, value: object) -> int | str | tuple[str, ...]:
+    names = _names(name, value)
+    if len(names) == 1 and isinstance(value, str | Real) and names[0].lstrip("-").isdigit():
+        return whole_number(name, names[0], most=limits.MAX_PANEL)
+    if not 0 < len(names) <= limits.MAX_PANEL:
+        raise StabkitError(f"{name} must name 1 to {limits.MAX_PANEL} features, not {len(names):,}")
+    return "trusted" if isinstance(value, str) and value.strip().lower() == "trusted" else names
+
+
 def _conditions(name: str, value: object) -> tuple[str, ...]:
     if isinstance(value, Mapping):
         value = [f"{column}={'|'.join(map(spell, items(v)))}" for column, v in value.items()]
@@ -208,7 +219,12 @@ def _table(
 
 # fmt: off
 READING = _table(
-    label=(_text, None, "COLUMN", "the column, row or GEO characteristic that holds the classes"),
+    label=(_text, None, "COLUMN", "the column, row or GEO characteristic that holds the outcome"),
+    outcome=(_one_of("classes", "numeric"), None, "classes|numeric",
+             "what the label is; a few whole numbers are classes unless you say so"),
+    time=(_text, None, "COLUMN", "for survival, in place of --label: the time to event or censoring"),
+    event=(_text, None, "COLUMN", "for survival: whether the event was seen"),
+    event_value=(_names, (), "A,B", "the values of --event that mean an event, if that is unclear"),
     labels=(_as_given, None, "FILE", "a sample sheet, matched by sample ID, or a CLS file"),
     id=(_text, None, "COLUMN", "the column of sample IDs, if it is not found unaided"),
     drop=(_names, (), "A,B", "features or samples to leave out"),
@@ -257,6 +273,11 @@ CURVES = _table(  # the defaults of K and s are those of Paul et al. (2012)
          "the size of the feature list (default: 25)"),
 )
 ADVICE = _table(
+    panel=(_panel, None, "N|trusted|A,B",
+           "the signature's features: how many, the trusted ones, or their names"),
+    compare=(_as_given, None, "MODULE:NAME", "a scikit-learn model to set beside the signature"),
+    samples=(partial(whole_numbers, least=4, most=10**9), (), "N,N",
+             "further study sizes at which to forecast replication"),
     covariates=(_names, (), "A,B", "clinical columns to set the signature beside"),
     pilot=(_whole(1, limits.MAX_TREES), None, "T",
            "trees in the pilot that the forecast rests on (default: 500)"),
@@ -284,6 +305,11 @@ OPTIONS = READING | DESIGN | ENGINE | CURVES | ADVICE | _table(
     expected_pilot=(_whole(1, limits.MAX_TREES), None, "T", "the pilot's trees by expected credit"),
     repeats=(_whole(1), None, "N", "synthetic data sets with a known truth"),
     genes=(_whole(1), None, "N", "genes in the worked example"),
+    # Notebooks on signatures
+    cohort=(_as_given, None, "DATA", "a second cohort, on which the signature is validated"),
+    cohort_labels=(_as_given, None, "FILE", "that cohort's sample sheet"),
+    cohort_where=(_conditions, (), "COLUMN=VALUE", "as --where, for that cohort"),
+    rescale=(flag, False, None, "bring the cohort onto the training samples' scale"),
     # Johnson's comparison, which checks the names of its own models and feature sets
     features=(_names, (), "A,B", "the feature sets"),
     models=(_names, (), "A,B", "the models"),
@@ -295,6 +321,11 @@ OPTIONS = READING | DESIGN | ENGINE | CURVES | ADVICE | _table(
     seeds=(_whole(1), None, "N", "how many seeds to repeat a fit with"),
 )
 # fmt: on
+
+
+def flag_of(name: str) -> str:
+    """An option as a command line spells it."""
+    return "--" + name.replace("_", "-")
 
 
 def parse(name: str, value: object) -> Any:

@@ -28,11 +28,13 @@ from stabkit.options import (
     Whole,
     Wholes,
 )
+from stabkit.outcome import Tested
 from stabkit.resampling import Design, Split
-from stabkit.study import Record, Study, Tested, check_top
+from stabkit.study import Record, Study, check_top
 from stabkit.tabular import copies
 
 SHUFFLES = 5  # labellings behind the reference for noise: enough for a range, at a small cost
+_FEWEST_UNITS = 7
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,8 @@ class Protocol:
         if not isinstance(data, Dataset):
             found = type(data).__name__
             raise StabkitError(f"data is a {found}; use stabkit.load, read or Dataset to make it")
+        if not data.has_outcome:
+            raise StabkitError(f"{data.name} has no outcome to learn; give it one")
         data, group_name, groups = _sheet_column(data, "group", group)
         data, strata_name, batches = _sheet_column(data, "strata", strata)
         names = options.parse("covariates", covariates)
@@ -90,9 +94,10 @@ class Protocol:
         names = tuple(dict.fromkeys(data.sheet_name(name) for name in names))
         groups, copied = _with_copies(data, groups)
         seed, stratify = options.parse("seed", seed), options.parse("stratify", stratify)
+        bins = data.outcome.bins(data.codes)
         protocol = cls(
             data,
-            Design(data.codes, int(seed), groups, batches, bool(stratify)),
+            Design(data.codes, int(seed), groups, batches, bool(stratify), bins=bins),
             None
             if options.is_unset(mtry)
             else options.whole_number("mtry", mtry, 1, data.n_features),
@@ -160,7 +165,10 @@ class Protocol:
         if isinstance(method, Estimator) and not isinstance(method, type):
             from stabkit.estimators import EstimatorLearner  # scikit-learn is slow to import
 
-            return self.prepared(EstimatorLearner(name or type(method).__name__, method, sizes))
+            # Only a response of numbers is centred within strata.
+            strata = None if self.design.bins is None else self.design.strata
+            name = name or type(method).__name__
+            return self.prepared(EstimatorLearner(name, method, sizes, strata))
         return self.trees(options.choice("method", method, METHODS), sizes, importances, detailed)
 
     def trees(
@@ -245,6 +253,17 @@ class Protocol:
                     f"{quoted(name)} holds the sample IDs, a different value for each sample, so "
                     f"it says nothing of any other sample; give --{role} another column"
                 )
+        firsts = np.unique(np.c_[design.units, data.codes], axis=0)[:, 1]
+        if shortage := data.outcome.shortage(firsts):
+            raise StabkitError(shortage)
+        if self.balance and not data.classes:
+            raise StabkitError("--balance draws classes equally, but this outcome has none")
+        if design.n_units < _FEWEST_UNITS and not data.classes:
+            unit = f"{quoted(self.group)} group" if self.group else "different sample"
+            raise StabkitError(
+                f"there are only {counted(design.n_units, unit)}, and a regression tree needs "
+                f"{_FEWEST_UNITS} to be split and tested"
+            )
         for code, name in enumerate(data.classes):
             if len(np.unique(design.units[data.codes == code])) < 2:
                 of = quoted(self.group) if self.group else "identical samples"
@@ -256,8 +275,8 @@ class Protocol:
         if self.strata and (pd.Series(data.codes).groupby(design.strata).nunique() < 2).all():
             raise StabkitError(
                 f"the label coincides with {quoted(self.strata)}: each of its values has a single "
-                "class, so no analysis can tell the two apart. "
-                "It takes a batch with several classes"
+                "outcome, so no analysis can tell the two apart. "
+                "It takes a batch with several outcomes"
             )
 
 
@@ -304,7 +323,7 @@ def run(
         group: The patient of each sample, as a column's name or as values. A patient's samples
             stay on one side of every split.
         strata: The batch or site of each sample, likewise. Each tree draws the classes equally
-            from each batch.
+            from each batch; a value or a hazard is taken relative to its own batch.
         preprocess: A scikit-learn transformer, or its "module:name", to refit in each split.
 
     Returns:
@@ -327,7 +346,8 @@ def run(
         name: Record.of(learner.sizes, learner.importances, summaries[name])
         for name, learner in learners.items()
     }
-    return Study(_facts(protocol, kept), Tested.of(holdouts), records)
+    tested = Tested.of(holdouts, protocol.design.strata)
+    return Study(_facts(protocol, kept), data.outcome, tested, records)
 
 
 def references(
@@ -406,6 +426,7 @@ def _facts(protocol: Protocol, keep: int) -> dict[str, object]:
         "name": data.name,
         "fingerprint": data.fingerprint,
         "samples": data.n_samples,
+        "outcome": data.outcome.kind,
         "classes": list(data.classes),
         "feature_names": list(data.feature_names),
         "symbols": None if data.symbols is None else list(data.symbols),
@@ -439,9 +460,9 @@ def _sizes(trees: Wholes | Mapping[str, Wholes], name: str) -> Wholes:
 def _transformer(given: Estimator | str | None) -> Estimator | None:
     if given is None or options.is_unset(given):
         return None
-    from stabkit.estimators import find_transformer
+    from stabkit.estimators import find_estimator
 
-    return find_transformer(given)
+    return find_estimator(given)
 
 
 def _sheet_column(

@@ -8,7 +8,7 @@ import numpy as np
 
 TEST_SHARE = 0.1  # as in Paul et al. (2012)
 MIXED = -1  # the code of a group whose rows differ
-_HOLDOUT, _HALVES, _SHUFFLE, _EVERYTHING, _LEAVE_OUT = range(5)  # separate random streams
+_HOLDOUT, _HALVES, _SHUFFLE, _EVERYTHING, _LEAVE_OUT, _DEAL = range(6)  # separate random streams
 
 
 class Split(NamedTuple):
@@ -16,13 +16,13 @@ class Split(NamedTuple):
 
     train: np.ndarray  # row numbers
     test: np.ndarray
-    codes: np.ndarray  # the classes of all rows, which may be shuffled
+    codes: np.ndarray  # the outcomes of all rows, which may be shuffled
     seed: int
 
 
 @dataclass(frozen=True)
 class Design:
-    """The samples' classes and structure, each as a code a row.
+    """The samples' outcomes and structure, each as a code a row.
 
     Rows of one group (a patient) stay together. Labels shuffle within strata (batches).
     """
@@ -33,6 +33,7 @@ class Design:
     strata: np.ndarray | None = None
     stratify: bool = False
     shuffle: int = 0  # which shuffle of the labels this is; 0 for the real ones
+    bins: np.ndarray | None = None  # if the codes are ordered: for each, a class to stratify by
 
     def holdouts(self, count: int) -> list[Split]:
         """Splits that test a tenth of the samples, or of the groups."""
@@ -48,7 +49,7 @@ class Design:
         for k in range(pairs):
             random = self._stream(_HALVES, k)
             order = random.permutation(self.n_units)
-            order = order[np.lexsort((self._unit_strata[order], self._unit_classes[order]))]
+            order = order[np.lexsort((self._unit_strata[order], self._unit_bins[order]))]
             first = np.isin(self.units, order[random.integers(2) :: 2])
             splits += [self._split(first, random), self._split(~first, random)]
         return splits
@@ -61,9 +62,19 @@ class Design:
         splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
         seed = (self.seed + repeat) % 2**32  # scikit-learn's seeds have 32 bits
         parts = splitter(count, shuffle=True, random_state=seed).split(
-            rows, self.codes[rows], groups
+            rows, self.classes[rows], groups
         )
         return [Split(rows[train], rows[test], self.codes, self.seed) for train, test in parts]
+
+    def dealt(self, count: int, rows: np.ndarray, repeat: int = 0) -> list[Split]:
+        """Folds of `rows`, dealt like cards. Unlike `folds`, they suit a class of any size."""
+        random, units = self._stream(_DEAL, repeat), np.unique(self.units[rows])
+        units = random.permutation(units)
+        units = units[np.lexsort((self._unit_strata[units], self._unit_bins[units]))]
+        count, fold = min(count, len(units)), np.zeros(self.n_units, int)
+        fold[units] = np.arange(len(units)) % count
+        tested = [fold[self.units[rows]] == k for k in range(count)]
+        return [Split(rows[~t], rows[t], self.codes, int(random.integers(2**31))) for t in tested]
 
     def everything(self, k: int = 0) -> Split:
         """A split in which all rows train.
@@ -98,8 +109,29 @@ class Design:
         unit_classes[pure] = _permute_within(unit_classes[pure], self._unit_strata[pure], random)
         codes = unit_classes[self.units]
         mixed = np.flatnonzero(codes == MIXED)
-        codes[mixed] = _permute_within(self.codes[mixed], self.blocks[mixed], random)
+        codes[mixed] = _permute_within(self.tested_codes[mixed], self.blocks[mixed], random)
         return replace(self, codes=codes, shuffle=k + 1)
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """Each row's class, or the bin of its value or time."""
+        return self.codes if self.bins is None else self.bins[self.codes]
+
+    @cached_property
+    def tested_codes(self) -> np.ndarray:
+        """The codes that `shuffled` exchanges.
+
+        A measurement that differs mostly between groups counts as its group's median. Shuffles
+        within groups would keep nearly all of it, and so could show nothing.
+        """
+        if self.bins is None or self.n_units == len(self.codes):
+            return self.codes
+        sizes = np.bincount(self.units)
+        within = self.codes - (np.bincount(self.units, self.codes) / sizes)[self.units]
+        if within @ within / (len(self.codes) - self.n_units) > self.codes.var(ddof=1) / 2:
+            return self.codes
+        ascending = self.codes[np.lexsort((self.codes, self.units))]
+        return ascending[sizes.cumsum() - 1 - sizes // 2][self.units]
 
     @cached_property
     def blocks(self) -> np.ndarray:
@@ -126,7 +158,12 @@ class Design:
 
     @cached_property
     def _unit_classes(self) -> np.ndarray:
-        return shared_codes(self.codes, self.units)
+        return shared_codes(self.tested_codes, self.units)
+
+    @cached_property
+    def _unit_bins(self) -> np.ndarray:
+        codes = self._unit_classes
+        return codes if self.bins is None else np.where(codes == MIXED, MIXED, self.bins[codes])
 
     @cached_property
     def _unit_strata(self) -> np.ndarray:
@@ -145,7 +182,7 @@ class Design:
         order, size = random.permutation(self.n_units), max(1, round(TEST_SHARE * self.n_units))
         if not self.stratify:
             return self._split(np.isin(self.units, order[:size]), random)
-        _, classes, counts = np.unique(self._unit_classes, return_inverse=True, return_counts=True)
+        _, classes, counts = np.unique(self._unit_bins, return_inverse=True, return_counts=True)
         # Rounding a running total at a random offset is fair to each class and keeps the sum.
         quotas = np.diff(
             np.floor(np.r_[0, counts.cumsum()] * size / self.n_units + random.random())

@@ -14,7 +14,7 @@ from stabkit._base.errors import StabkitError
 from stabkit._base.files import replacing
 
 FORMAT = "stabkit study"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, OSError, RuntimeError)
 
 
@@ -40,8 +40,16 @@ def opened(path: Path) -> Iterator[tuple[dict[str, Any], Mapping[str, np.ndarray
                 raise StabkitError(
                     f"{path} has format version {version}; upgrade stabkit to open it"
                 )
-            yield header, archive
+            yield (header, archive) if version > 1 else _from_first(header, archive)
     except StabkitError:
         raise
     except _DAMAGE as error:
         raise StabkitError(f"{path} is damaged, or is not a saved study: {error}") from error
+
+
+def _from_first(
+    header: dict[str, Any], arrays: Mapping[str, np.ndarray]
+) -> tuple[dict[str, Any], Mapping[str, np.ndarray]]:
+    """Format 1 knew only classes, whose measures take no notice of strata."""
+    added = {"outcome_table": np.zeros((0, 0)), "test_strata": np.zeros_like(arrays["test_rows"])}
+    return header | {"outcome": "classes"}, {**arrays, **added}

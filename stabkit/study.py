@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,42 +15,15 @@ from stabkit import metrics, options, storage
 from stabkit._base.errors import StabkitError
 from stabkit.metrics import UNDEFINED, Estimate
 from stabkit.options import TOLERANCES, Tolerance, Whole
-from stabkit.resampling import Split
+from stabkit.outcome import KINDS, Outcome, Tested
 
 if TYPE_CHECKING:  # reading a saved study need not load the compiler
     from stabkit.learners import Summary
 
 FILE_NAME = "study.npz"
-MEASURES = tuple(TOLERANCES)
+MEASURES = ("accuracy", "bcr", "prediction_stability", "selection_stability")  # of classes
 RANK_QUANTILES = {"rank": 0.5, "rank_low": 0.05, "rank_high": 0.95}
 _RECORD_ARRAYS = ("predictions", "rankings", "chosen", "scores")
-
-
-class Tested(NamedTuple):
-    """Every test row of every split, split after split."""
-
-    splits: np.ndarray
-    rows: np.ndarray
-    codes: np.ndarray
-
-    @classmethod
-    def of(cls, splits: Sequence[Split]) -> "Tested":
-        return cls(
-            np.repeat(np.arange(len(splits)), [len(split.test) for split in splits]),
-            np.concatenate([split.test for split in splits]),
-            np.concatenate([split.codes[split.test] for split in splits]),
-        )
-
-    def per_split(self, measure: str, predicted: np.ndarray) -> np.ndarray:
-        """Each split's "accuracy", or its "bcr" over the classes that its test rows have."""
-        classes = self.codes if measure == "bcr" else np.zeros_like(self.codes)
-        return metrics.mean_recalls(classes, predicted == self.codes, self.splits)
-
-    def estimate(self, measure: str, predicted: np.ndarray) -> Estimate:
-        """The "accuracy", "bcr" or "prediction_stability" of one prediction a test row."""
-        if measure == "prediction_stability":
-            return metrics.prediction_stability_estimate(self.rows, predicted, self.splits)
-        return Estimate.mean_of(self.per_split(measure, predicted))
 
 
 @dataclass(frozen=True)
@@ -102,8 +75,11 @@ class Record:
 class Study:
     """The predictions and best features of each method, size and split. `stabkit.run` makes one."""
 
-    def __init__(self, facts: dict[str, Any], tested: Tested, records: dict[str, Record]) -> None:
+    def __init__(
+        self, facts: dict[str, Any], outcome: Outcome, tested: Tested, records: dict[str, Record]
+    ) -> None:
         self._facts, self._tested, self._records = facts, tested, records
+        self.outcome, self.measures = outcome, outcome.curves
         self._curves: dict[tuple[int, str], pd.DataFrame] = {}
         self.name: str = facts["name"]
         self.seed: int = facts["seed"]
@@ -208,7 +184,8 @@ class Study:
         """
         rows, allowed = [], tolerances(tolerance)
         for setting, curve in self.curves(s).groupby(["method", "importance"], sort=False):
-            for measure in curve[list(MEASURES)].dropna(axis="columns"):
+            settling = [measure for measure in self.measures if measure in allowed]
+            for measure in curve[settling].dropna(axis="columns"):
                 sizes, values = curve["trees"].to_numpy(), curve[measure].to_numpy()
                 trees = settling_point(sizes, values, values[-1], allowed[measure])
                 facts = (trees, values[-1], allowed[measure], trees < sizes[-1])
@@ -216,16 +193,18 @@ class Study:
         columns = ["method", "importance", "measure", "trees", "limit", "tolerance", "reached"]
         return pd.DataFrame(rows, columns=columns)
 
-    def compare(self, measure: str = "bcr", trees: int | None = None) -> pd.DataFrame:
+    def compare(self, measure: str | None = None, trees: int | None = None) -> pd.DataFrame:
         """The corrected resampled t-test of each pair of methods.
 
         Args:
-            measure: "bcr" or "accuracy".
+            measure: "bcr" or "accuracy"; "r2" or "rmse"; or "concordance". The default is the
+                first of these that the outcome has.
             trees: A size that every method has. The default is each method's largest.
         """
-        options.choice("measure", measure, ("accuracy", "bcr"))
+        outcome, tested = self.outcome, self._tested
+        measure = options.choice("measure", measure or outcome.headline, outcome.measures)
         scores = {
-            name: self._tested.per_split(measure, record.predictions[self._size(name, trees)])
+            name: outcome.per_split(measure, tested, record.predictions[self._size(name, trees)])
             for name, record in self._records.items()
             if len(record.predictions)
         }
@@ -233,6 +212,8 @@ class Study:
         ratio, rows = n_test / (self._facts["samples"] - n_test), []
         for first, second in combinations(scores, 2):
             gaps = scores[first] - scores[second]
+            if len(gaps := gaps[~np.isnan(gaps)]) < 2:
+                raise StabkitError(f"under two splits have a {measure}; run more splits")
             rows.append((first, second, gaps.mean(), *metrics.corrected_t_test(gaps, ratio)))
         return pd.DataFrame(rows, columns=["first", "second", "difference", "t", "p"])
 
@@ -246,6 +227,7 @@ class Study:
         for number, (name, record) in enumerate(self._records.items()):
             methods.append({"name": name, "sizes": record.sizes, "importances": record.importances})
             arrays |= {f"method{number}_{part}": getattr(record, part) for part in _RECORD_ARRAYS}
+        arrays["outcome_table"] = self.outcome.table
         storage.write(_file(path), {"methods": methods, **self._facts}, arrays)
 
     @classmethod
@@ -265,7 +247,8 @@ class Study:
                 )
                 for number, method in enumerate(facts.pop("methods"))
             }
-            return cls(facts, tested, records)
+            outcome = KINDS[facts["outcome"]](arrays["outcome_table"], facts["classes"])
+            return cls(facts, outcome, tested, records)
 
     def __repr__(self) -> str:
         return f"<Study of {self.name}: {', '.join(self.methods)} on {self.splits} splits>"
@@ -275,7 +258,7 @@ class Study:
         accuracy = [self._accuracy(record, size) for size in range(len(record.sizes))]
         for importance, name in enumerate(record.importances or ["none"]):
             for size, trees in enumerate(record.sizes):
-                estimates, pooled = accuracy[size]
+                estimates, further = accuracy[size]
                 selection, unfilled, filled = UNDEFINED, UNDEFINED, np.nan
                 if record.importances:
                     unfilled = record.stability(importance, size, s, short=True)
@@ -284,16 +267,17 @@ class Study:
                 rows.append(
                     {"method": method, "importance": name, "trees": trees}
                     | _with_intervals(estimates | {"selection_stability": selection})
-                    | {"pooled_bcr": pooled, "nogueira": unfilled.value, "filled": filled}
+                    | further
+                    | {"nogueira": unfilled.value, "filled": filled}
                 )
         return rows
 
-    def _accuracy(self, record: Record, size: int) -> tuple[dict[str, Estimate], float]:
-        if not len(record.predictions):
-            return dict.fromkeys(MEASURES[:3], UNDEFINED), np.nan
-        predicted = record.predictions[size]
-        estimates = {name: self._tested.estimate(name, predicted) for name in MEASURES[:3]}
-        return estimates, metrics.bcr(self._tested.codes, predicted)
+    def _accuracy(self, record: Record, size: int) -> tuple[dict[str, Estimate], dict[str, float]]:
+        predicted = record.predictions[size] if len(record.predictions) else None
+        further = self.outcome.further_measures(self._tested, predicted)
+        if predicted is None:
+            return dict.fromkeys(self.measures[:-1], UNDEFINED), further
+        return self.outcome.estimates(self._tested, predicted), further
 
     def _feature_table(
         self, s: int, method: str, name: str, trees: int | None, short: str
@@ -364,7 +348,7 @@ def choose_top(top: Whole | None, n_features: int) -> int:
 def tolerances(given: Tolerance | None) -> dict[str, float]:
     """A tolerance for each measure, from none, one number, or a mapping of some."""
     chosen = options.parse("tolerance", given)
-    return TOLERANCES | (chosen if isinstance(chosen, dict) else dict.fromkeys(MEASURES, chosen))
+    return TOLERANCES | (chosen if isinstance(chosen, dict) else dict.fromkeys(TOLERANCES, chosen))
 
 
 def settling_point(sizes: Sequence[int], values: ArrayLike, limit: float, tolerance: float) -> int:
@@ -376,8 +360,7 @@ def settling_point(sizes: Sequence[int], values: ArrayLike, limit: float, tolera
 def _with_intervals(estimates: dict[str, Estimate]) -> dict[str, float]:
     row = {name: estimate.value for name, estimate in estimates.items()}
     for name, estimate in estimates.items():
-        least = -1.0 if name == "selection_stability" else 0.0
-        row[f"{name}_low"], row[f"{name}_high"] = estimate.interval(least)
+        row[f"{name}_low"], row[f"{name}_high"] = estimate.interval_of(name)
     return row
 
 

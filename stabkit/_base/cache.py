@@ -12,11 +12,13 @@ from stabkit._base.files import replacing
 
 
 def digest(*parts: object) -> str:
-    """A hash of arrays of whole numbers, and of values that their `repr` describes in full."""
+    """A hash of arrays of numbers, and of values that their `repr` describes in full."""
     hashed = hashlib.sha256()
     for part in parts:
-        is_array = isinstance(part, np.ndarray)
-        content = np.asarray(part, "<i8").tobytes() if is_array else repr(part).encode()
+        if isinstance(part, np.ndarray):
+            content = np.asarray(part, "<f8" if part.dtype.kind == "f" else "<i8").tobytes()
+        else:
+            content = repr(part).encode()
         hashed.update(len(content).to_bytes(8, "little") + content)
     return hashed.hexdigest()
 

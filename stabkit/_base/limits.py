@@ -11,6 +11,7 @@ MAX_TREES = 1_000_000
 MAX_SPLITS = 100_000
 MAX_SIZES = 1_000
 MAX_JOBS = 4_096
+MAX_PANEL = 500  # features in a signature
 
 _TRIVIAL_BYTES = 1 << 20  # not worth asking the system about
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")

@@ -10,9 +10,10 @@ import numpy as np
 from stabkit._base import limits
 from stabkit._base.errors import StabkitError
 
-Matrix = Any  # a 2-D float array or a scipy CSR matrix, which share no type
+Matrix = Any  # a 2-D array or a scipy CSR matrix, which share no type
 
 _BLOCK_CELLS = 1 << 20  # 8 MB of float64
+_MANY_CELLS = 1 << 24  # from here on, genotypes that are given as single bytes stay so
 
 
 def is_sparse(X: Any) -> bool:
@@ -29,6 +30,8 @@ def as_matrix(X: Any) -> Matrix:
     if 0 in X.shape:
         raise StabkitError(f"X has no {'features' if X.shape[0] else 'samples'}")
     limits.require_shape(X.shape[0], X.shape[1], "X", X.nnz if is_sparse(X) else None)
+    if type(X) is np.ndarray and X.itemsize == 1 and X.size >= _MANY_CELLS:
+        return X.view(np.uint8) if X.dtype == bool else X
     dtype = np.dtype(np.float32 if np.can_cast(X.dtype, np.float32) else np.float64)
     if X.dtype != dtype:
         limits.require_memory(X.size * dtype.itemsize, "X as floats", "keep fewer features")
@@ -50,8 +53,13 @@ def _canonical(X: Matrix, dtype: np.dtype) -> Matrix:
 
 
 def dense(X: Matrix) -> np.ndarray:
-    """A small matrix as an array."""
-    return X.toarray() if is_sparse(X) else X
+    """A small matrix as an array of floats."""
+    return floating(X.toarray() if is_sparse(X) else X)
+
+
+def floating(X: Matrix) -> Matrix:
+    """`X` itself, unless it is of single bytes, on which arithmetic would overflow."""
+    return X.astype(np.float32) if X.dtype.itemsize == 1 else X
 
 
 def row_slices(n_rows: int, n_columns: int) -> Iterator[slice]:
@@ -63,6 +71,35 @@ def row_slices(n_rows: int, n_columns: int) -> Iterator[slice]:
 def row_blocks(X: Matrix) -> Iterator[np.ndarray]:
     """The rows, a few at a time, as arrays."""
     return (dense(X[rows]) for rows in row_slices(*X.shape))
+
+
+def slabs(X: Matrix) -> Iterator[tuple[int, np.ndarray]]:
+    """The columns, a few at a time, each with the index of its first."""
+    X = X.tocsc() if is_sparse(X) else X
+    for columns in row_slices(X.shape[1], X.shape[0]):
+        yield columns.start, dense(X[:, columns])
+
+
+def centred_ranks(values: np.ndarray) -> np.ndarray:
+    """Ranks down each column, less their mean. Ties share a rank, and a missing value stays NaN."""
+    from scipy.stats import rankdata
+
+    missing = np.isnan(values)
+    ranks = rankdata(np.where(missing, np.inf, values), axis=0)
+    return np.where(missing, np.nan, ranks - (len(values) - missing.sum(axis=0) + 1) / 2)
+
+
+def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The mean of the known values in each group of rows. The groups count from 0, with no gap."""
+    order, sizes = groups.argsort(kind="stable"), np.bincount(groups)
+    if len(sizes) == len(groups):
+        return values[order]
+    if len(sizes) == 1 and not np.isnan(means := values.mean(axis=0, keepdims=True)).any():
+        return means
+    starts, known = sizes.cumsum() - sizes, ~np.isnan(values[order])
+    counts = np.add.reduceat(known, starts, dtype=int)
+    sums = np.add.reduceat(np.where(known, values[order], 0), starts)
+    return sums / np.where(counts, counts, np.nan)
 
 
 def set_columns(X: Matrix, columns: list[int], values: np.ndarray) -> Matrix:

@@ -7,30 +7,45 @@ from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
+import pandas as pd
 
+from stabkit._base.cache import digest
+from stabkit._base.errors import StabkitError
 from stabkit._base.files import cache_folder, replacing
-from stabkit.catalog import nips, paul, synthetic
+from stabkit.catalog import nips, outcomes, paul, synthetic
 from stabkit.catalog.files import RemoteFile, Unavailable, find, locate
 from stabkit.dataset import Dataset
 from stabkit.options import choice
 
-NAMES = (*paul.FILES, *nips.NAMES, "wdbc", "planted")
-_RECIPE_VERSION = 1  # raise it when a recipe's result changes
+_GRADED = {"planted-numeric": "numeric", "planted-survival": "survival"}
+NAMES = (*paul.FILES, *nips.NAMES, *outcomes.FILES, "wdbc", "planted", *_GRADED)
+_RECIPE_VERSION = 2  # raise it when a recipe's result changes
 
 
-def load(name: str) -> Dataset:
+def load(name: str, label: str | None = None) -> Dataset:
     """A catalog data set, from STABKIT_DATA, else the cache, else its pinned URL.
 
     Args:
         name: "alon", "dlbcl", "vantveer", "arrhythmia", "khan" or "golub"; one of the NIPS 2003
-            sets "arcene", "dexter", "dorothea", "gisette" and "madelon"; or "wdbc" or "planted",
-            which need no download.
+            sets "arcene", "dexter", "dorothea", "gisette" and "madelon"; the measured values of
+            "riboflavin" or "mice"; the survival of "chop", "rchop", "gse7390" or "breast614"; or
+            "wdbc", "planted", "planted-numeric" or "planted-survival", which need no download.
+        label: For "mice", another trait than HDL, such as "Biochem.ALP" or "CoatColour".
     """
     paths = fetch(name)
+    if label and name != "mice":
+        raise StabkitError(f"--label is for reading a file, and {name} has its outcome already")
+    if name in outcomes.FILES:
+        trait = label or outcomes.HDL
+        return cached(
+            f"{name}-{digest(trait)[:8]}", lambda: outcomes.prepare(name, paths[0], trait)
+        )
     if name in paul.FILES:
         return cached(name, lambda: paul.prepare(name, paths))
     if name in nips.NAMES:
         return nips.load(name)
+    if name in _GRADED:
+        return synthetic.graded(_GRADED[name])
     return _wdbc() if name == "wdbc" else synthetic.planted()
 
 
@@ -51,7 +66,7 @@ def fetch(name: str) -> list[Path]:
 def _files(name: str) -> tuple[RemoteFile, ...]:
     if choice("data set", name, NAMES) in nips.NAMES:
         return tuple(nips.FILES[name])
-    return paul.FILES.get(name, ())
+    return paul.FILES.get(name) or outcomes.FILES.get(name, ())
 
 
 def _wdbc() -> Dataset:
@@ -76,16 +91,22 @@ def cached(name: str, prepare: Callable[[], Dataset]) -> Dataset:
 def _save(data: Dataset, path: Path) -> None:
     fields = {
         "name": data.name,
-        "y": data.y.tolist(),
         "feature_names": data.feature_names,
         "sample_ids": data.sample_ids,
-        "categorical": list(data.categories),
+        "categorical": list(data.categories.items()),
+        "sheet": data.sheet.to_dict("list"),
+        "labelled_by": data.labelled_by,
         "notes": data.notes,
     }
     with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, X=data.X, fields=np.frombuffer(json.dumps(fields).encode(), np.uint8))
+        y = np.array(data.y.tolist()) if data.classes else data.y  # no objects, so no pickle
+        np.savez(file, X=data.X, y=y, fields=np.frombuffer(json.dumps(fields).encode(), np.uint8))
 
 
 def _open(path: Path) -> Dataset:
     with path.open("rb") as file, np.load(file) as saved:
-        return Dataset(saved["X"], **json.loads(saved["fields"].tobytes()))
+        X, y, fields = saved["X"], saved["y"], json.loads(saved["fields"].tobytes())
+    fields["categorical"] = {column: tuple(levels) for column, levels in fields["categorical"]}
+    fields["sheet"] = pd.DataFrame(fields["sheet"], index=range(len(y)))
+    kept = {name: tuple(fields.pop(name)) for name in ("notes", "labelled_by")}
+    return Dataset(X, y, **fields).replace(**kept)

@@ -56,6 +56,7 @@ FILES: dict[str, tuple[RemoteFile, ...]] = {
     ),
 }
 
+_GOLUB_TESTED = 34  # the paper's independent samples, which come first in this copy
 _VANTVEER_GENES = 4348
 _VANTVEER_NUMERIC = ["age", "diameter(mm)", "grade", "ERp", "PRp"]
 _VANTVEER_CATEGORICAL = ["Angioinvasion", "Lymphocytic Infiltrate"]
@@ -93,7 +94,11 @@ def _expression_list(name: str, path: Path) -> Dataset:
     y = np.asarray(study["y"]).astype(str)
     if name == "alon":
         y = np.where(y == "t", "tumour", "normal")
-    return Dataset(genes.to_numpy(dtype=float), y, name=name, feature_names=genes.columns)
+    data = Dataset(genes.to_numpy(dtype=float), y, name=name, feature_names=genes.columns)
+    if name == "golub":
+        cohorts = np.where(np.arange(len(y)) < _GOLUB_TESTED, "test", "training")
+        data = data.replace(sheet=pd.DataFrame({"cohort": cohorts}))
+    return data
 
 
 def _vantveer(expression_path: Path, clinical_path: Path) -> Dataset:

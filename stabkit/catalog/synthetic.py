@@ -7,7 +7,8 @@ import pandas as pd
 
 from stabkit._base.files import write_text
 from stabkit.dataset import Dataset
-from stabkit.options import whole_number
+from stabkit.options import choice, whole_number
+from stabkit.outcome.survival import structured
 
 _HTSEQ_SHARES = {"__no_feature": 0.08, "__ambiguous": 0.02, "__alignment_not_unique": 0.05}
 _DISPERSION = 0.1
@@ -46,6 +47,30 @@ def planted(
         feature_names=_numbered("gene", features),
         truth=truth,
         notes=[f"Synthetic data: {true:,} of {features:,} features truly differ between classes."],
+    )
+
+
+def graded(
+    outcome: str, samples: int = 120, features: int = 500, true: int = 10, seed: int = 0
+) -> Dataset:
+    """Like `planted`, with a "numeric" or a "survival" outcome that follows one hidden score.
+
+    The `true` features measure that score with noise. Every seed has the same true features, so
+    another seed is a second cohort. About a third of survival times are censored.
+    """
+    truth = np.sort(np.random.default_rng(0).choice(features, true, replace=False))
+    X, random = planted(samples, features, 0, seed=seed).X.copy(), np.random.default_rng([seed, 1])
+    hidden = random.standard_normal(samples)
+    X[:, truth] += 0.8 * np.outer(hidden, np.resize([1, -1], true))
+    if choice("outcome", outcome, ("numeric", "survival")) == "numeric":
+        y = 10 + hidden + 0.6 * random.standard_normal(samples)
+    else:
+        times, ends = random.exponential(np.exp(1 - hidden)), random.uniform(2, 8, samples)
+        y = structured(times <= ends, np.minimum(times, ends))
+    note = f"Synthetic data: {true:,} of {features:,} features truly follow the outcome."
+    names = _numbered("gene", features)
+    return Dataset(X, y, name=f"planted-{outcome}", feature_names=names, truth=truth).replace(
+        notes=(note,)
     )
 
 

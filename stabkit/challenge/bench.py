@@ -85,6 +85,11 @@ class Bench:
     ) -> None:
         self.seed = options.whole_number("seed", seed, least=0, most=2**32 - 1)
         self.protocol = Protocol.of(data, self.seed, group=group)
+        if not data.classes:
+            raise StabkitError(
+                f"the challenge compares two classes, and {data.name} has a {data.outcome.kind} "
+                "outcome; use `stabkit advise` or `stabkit run`"
+            )
         if len(data.classes) != 2:
             raise StabkitError(
                 f"the challenge compares two classes, and {data.name} has {len(data.classes)} "

@@ -11,6 +11,8 @@ from stabkit.options import OPTIONS
 RUN = (*options.CURVES, *options.DESIGN, *options.ENGINE)
 ADVICE = (*RUN, *options.ADVICE)
 DATA = ("dataset", *options.READING)
+_FILES = ("dataset", "labels", "annotation", "cohort", "cohort_labels", "signature")
+_CODE = ("preprocess", "compare")
 _REPEATABLE = [name for name, option in options.READING.items() if option.default == ()]
 
 
@@ -21,7 +23,8 @@ def add_data(parser: ArgumentParser, optional: bool = False) -> None:
     group = parser.add_argument_group("reading a file")
     for name, option in options.READING.items():
         action = "append" if name in _REPEATABLE else "store"
-        group.add_argument(f"--{name}", metavar=option.metavar, help=option.help, action=action)
+        flag = options.flag_of(name)
+        group.add_argument(flag, metavar=option.metavar, help=option.help, action=action)
 
 
 def add_options(parser: ArgumentParser, names: Iterable[str]) -> None:
@@ -30,7 +33,7 @@ def add_options(parser: ArgumentParser, names: Iterable[str]) -> None:
         option = OPTIONS[name]
         about = option.help.replace("%", "%%")
         if option.metavar:
-            parser.add_argument(f"--{name}", metavar=option.metavar, help=about)
+            parser.add_argument(options.flag_of(name), metavar=option.metavar, help=about)
         else:
             flag, about = (f"no-{name}", f"do not {about}") if option.default else (name, about)
             parser.add_argument(
@@ -46,8 +49,8 @@ def chosen(given: Namespace, names: Iterable[str]) -> dict[str, Any]:
 
 def inputs(given: Namespace) -> list[str | None]:
     """The arguments that may name a file to read."""
-    preprocess = getattr(given, "preprocess", None) or ""
-    return [given.dataset, given.labels, given.annotation, preprocess.rpartition(":")[0]]
+    code = [(getattr(given, name, None) or "").rpartition(":")[0] for name in _CODE]
+    return [*(getattr(given, name, None) for name in _FILES), *code]
 
 
 def open_data(given: Namespace) -> Dataset:

@@ -2,7 +2,7 @@
 
 from stabkit.options import IMPORTANCES
 
-__all__ = ["IMPORTANCES", "IMPORTANCE_NAMES", "KERNEL_VERSION"]
+__all__ = ["COMPILING", "IMPORTANCES", "IMPORTANCE_NAMES", "KERNEL_VERSION"]
 
 IMPORTANCE_NAMES = {
     "permutation": "permutation importance",
@@ -11,6 +11,8 @@ IMPORTANCE_NAMES = {
     "expected": "expected credit",
     "expected-oob": "out-of-bag expected credit",
 }
+
+COMPILING = "stabkit.compiling"  # the logger that says when the kernel is being compiled
 
 # Part of every cache key: raise it whenever the same seed would give another tree or score.
 KERNEL_VERSION = 1

@@ -15,6 +15,8 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.extending import models, register_model, typeof_impl
 
+from stabkit.forest import COMPILING
+
 njit: Any = numba.njit  # its own annotations leave out the options below
 
 # Steps allocate nothing, which lets numba drop the atomic reference counts of their arguments.
@@ -57,7 +59,8 @@ class _EntryCompiler(Compiler):
 
     def define_pipelines(self) -> list[object]:
         if self.state.func_id.func_name == "_grow":  # the others take a moment
-            _log.warning("Compiling the forest for data of this kind. This happens only once.")
+            words = "Compiling the forest for data of this kind. This happens only once."
+            logging.getLogger(COMPILING).warning(words)
         return list(super().define_pipelines())
 
     def compile_extra(self, function: object) -> object:

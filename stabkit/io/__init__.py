@@ -4,6 +4,6 @@ A reader (`formats` picks it) gives a `Table` of numbers and words. `orientation
 its samples in rows, `assembly` makes it a `Dataset`, and `reading` applies the last options.
 """
 
-from stabkit.io.reading import open_data, read
+from stabkit.io.reading import open_cohort, open_data, read
 
-__all__ = ["open_data", "read"]
+__all__ = ["open_cohort", "open_data", "read"]

@@ -27,9 +27,10 @@ from stabkit._base.words import (
     suggestion,
 )
 from stabkit.dataset import Dataset
-from stabkit.io import counts, orientation, sheets
+from stabkit.io import counts, events, orientation, sheets
 from stabkit.io.matching import holds
 from stabkit.io.source import Request
+from stabkit.outcome.survival import structured
 from stabkit.tabular import features
 from stabkit.tabular.table import Table, text_array
 
@@ -40,42 +41,73 @@ _CONDITION = re.compile(r"(.+?)(!=|<=|>=|==|=|<|>)(.*)", re.S)
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-def assemble(
-    table: Table, request: Request, name: str, index: pd.Index | None
-) -> tuple[Dataset, str]:
-    """The data in `table`, and the name of their label."""
+def assemble(table: Table, request: Request, name: str, index: pd.Index | None) -> Dataset:
+    """The data in `table`. New samples for a signature keep their outcome, if any, in the sheet."""
+    request = orientation.by_features(table, request)
     if request.labels is None and table.described_by is None:
         table = orientation.by_label(table, request)
     else:
         table = sheets.attach(table, request, index)
     table = _name_blanks(_choose_block(table, request.values))
     request = request.matching([*table.sheet, *table.names], "aside", "include", "categorical")
-    table, label = _move_label(table, request)
+    table, columns = _move_outcome(table, request)
     # A 0 that means "not detected" among the features is a real value in a label or covariate.
     missing = [word for word in request.missing if word != "0"]
     sheet = {key: features.blank_missing(texts, missing) for key, texts in table.sheet.items()}
-    table = _drop(_choose_samples(replace(table, sheet=sheet), label, request), label, request)
+    table = _drop(_choose_samples(replace(table, sheet=sheet), columns, request), columns, request)
     if table.transposed:
-        table = orientation.without_id_rows(_without_label_rows(table, label), request)
+        table = _without_label_rows(table, columns[-1]) if columns else table
+        table = orientation.without_id_rows(table, request)
     aside = [column for column, key in enumerate(table.names) if key in request.aside]
     if aside:
         table = table.noting(f"Set aside, not features: {listing(table.names[aside])}.")
     table = table.set_aside(aside)
     table, X, categories = features.extract(table, _categorical(table, request), request.missing)
-    y = table.sheet[label]
-    labels.encode(y, len(y), f"the label {quoted(label)}", list(_sample_names(table)))
+    sheet = features.sheet_frame(table)
+    if request.time:
+        sheet[columns] = _times_and_events(table, *columns, request)
     data = Dataset(
         X,
-        y if isinstance(y[0], Level) else y.astype(str),
+        None,
         name=name,
         feature_names=table.names,
         sample_ids=table.ids,
         categorical=categories,
-        sheet=features.sheet_frame(table).drop(columns=label),
+        sheet=sheet,
         notes=dict.fromkeys([*table.notes, *counts.on_intensities(table, request)]),
         symbols=table.symbols,
     )
-    return data, label
+    if not request.wanted:
+        data = _labelled(data, table, columns, request.outcome)
+    return data.replace(labelled_by=tuple(columns))
+
+
+def _labelled(data: Dataset, table: Table, columns: list[str], kind: str | None) -> Dataset:
+    """`data` with its outcome, which leaves the sheet."""
+    if len(columns) == 2:
+        times, seen = data.sheet[columns].to_numpy(float).T
+        y, event = structured(seen > 0, times), table.sheet[columns[1]][seen > 0]
+        note = f"In {quoted(columns[1])}, {listing(levels(event)[1])} was read as the event."
+        data = data.with_notes(note) if len(event) else data
+    else:
+        y = table.sheet[columns[0]]
+        y = y if isinstance(y[0], Level) else y.astype(str)
+        kind = kind or ("classes" if isinstance(y[0], Level) else None)
+    what = f"the label {quoted(columns[0])}"
+    found = labels.encode(y, len(y), what, list(_places(table)), kind)
+    return data.replace(sheet=data.sheet.drop(columns=columns)).labelled(found)
+
+
+def _times_and_events(table: Table, time: str, event: str, request: Request) -> np.ndarray:
+    """(samples, 2), with NaN for a sample that lacks either."""
+    known = ~(_are_missing(table.sheet[time]) | _are_missing(table.sheet[event]))
+    pairs, places = np.full((len(table), 2), np.nan), list(_places(table)[known])
+    if known.any():
+        pairs[known, 0] = labels.numbers(
+            table.sheet[time][known], f"--time {quoted(time)}", places, 0
+        )
+        pairs[known, 1] = events.seen(table.sheet[event][known], event, request.event_value)
+    return pairs
 
 
 def _choose_block(table: Table, wanted: str | None) -> Table:
@@ -116,26 +148,40 @@ def _name_blanks(table: Table) -> Table:
     return replace(table, names=names).noting(f"Features with no name: {listing(names[blank])}.")
 
 
-def _move_label(table: Table, request: Request) -> tuple[Table, str]:
-    """Put the label in the sheet, and leave no column of its name among the features."""
-    wanted = request.label or table.label
-    if wanted is None:
-        raise StabkitError(f"name the classes of {table.source} with --label{_hint(table)}")
+def _move_outcome(table: Table, request: Request) -> tuple[Table, list[str]]:
+    """Put the label, or the time and the event, in the sheet. Return their names there."""
+    if request.time:
+        table, time = _move_label(table, request, request.time, "--time")
+        table, event = _move_label(table, request, request.event, "--event")
+        if time == event:
+            raise StabkitError(f"--time and --event both name {quoted(time)}")
+        return table, [time, event]
+    name = request.label or table.label
+    if request.wanted and not request.label and (name is None or name in request.wanted):
+        return table, []
+    if name is None:
+        raise StabkitError(f"name the outcome of {table.source} with --label{_hint(table)}")
+    table, label = _move_label(table, request, name, "--label")
+    if fold(label) != fold(request.label or ""):
+        table = table.noting(f"The label is {quoted(label)}.")
+    return table, [label]
+
+
+def _move_label(table: Table, request: Request, wanted: str, flag: str) -> tuple[Table, str]:
+    """Put a column in the sheet, and leave none of its name among the features."""
     keys = list(table.sheet)
     in_sheet, in_table = find_name(wanted, keys), find_name(wanted, table.names)
     if not in_sheet and not in_table:
-        if table.label not in _STAND_IN_NAMES or keys != [table.label]:
-            raise StabkitError(f"--label: {_absent(table, wanted)}{_hint(table)}")
+        if table.label not in _STAND_IN_NAMES or keys != [table.label] or request.time:
+            raise StabkitError(f"{flag}: {_absent(table, wanted)}{_hint(table)}")
         in_sheet = [0]
     if not in_sheet and len({tuple(table.texts(column)) for column in in_table}) > 1:
-        raise StabkitError(f"--label: {table.source} has {quoted(wanted)} twice; rename one")
+        raise StabkitError(f"{flag}: {table.source} has {quoted(wanted)} twice; rename one")
     label = keys[in_sheet[0]] if in_sheet else table.names[in_table[0]]
-    if fold(label) != fold(request.label or ""):
-        table = table.noting(f"The label is {quoted(label)}.")
     if label in (*request.aside, *request.include):
-        raise StabkitError(f"{quoted(label)} is the label, so it cannot have another role too")
+        raise StabkitError(f"{quoted(label)} is the {flag[2:]}, so it cannot have another role too")
     if in_sheet:
-        in_table = [column for column in in_table if table.names[column] in (label, wanted)]
+        in_table = [j for j in in_table if request.time or table.names[j] in (label, wanted)]
         if in_table:
             table = table.noting(f"The sheet's {quoted(label)} is used, not {table.source}'s.")
     return table.set_aside(in_table), label
@@ -169,16 +215,19 @@ def _column(table: Table, name: str) -> np.ndarray:
     raise StabkitError(f"--where: {_absent(table, name)}")
 
 
-def _choose_samples(table: Table, label: str, request: Request) -> Table:
-    unlabelled = _are_missing(table.sheet[label])
-    if unlabelled.all():
-        raise StabkitError(f"--label: {quoted(label)} is empty for every sample")
-    if unlabelled.any():
-        what = counted(int(unlabelled.sum()), "column" if table.transposed else "sample")
-        which = listing(_sample_names(table)[unlabelled])
-        note = f"Left out {what} with no {quoted(label)}: {which}."
-        table = table.take(rows=~unlabelled).noting(note)
-    keep, notes = choose(table.sheet[label], partial(_column, table), request)
+def _choose_samples(table: Table, columns: list[str], request: Request) -> Table:
+    flags = ["--time", "--event"] if request.time else ["--label"]
+    for label, flag in zip([] if request.wanted else columns, flags, strict=False):
+        unlabelled = _are_missing(table.sheet[label])
+        if unlabelled.all():
+            raise StabkitError(f"{flag}: {quoted(label)} is empty for every sample")
+        if unlabelled.any():
+            what = counted(int(unlabelled.sum()), "column" if table.transposed else "sample")
+            which = listing(_sample_names(table)[unlabelled])
+            note = f"Left out {what} with no {quoted(label)}: {which}."
+            table = table.take(rows=~unlabelled).noting(note)
+    texts = table.sheet[columns[0]] if columns else text_array([""] * len(table))
+    keep, notes = choose(texts, partial(_column, table), request)
     return table.take(rows=keep).noting(*notes)
 
 
@@ -198,10 +247,21 @@ def _sample_names(table: Table) -> np.ndarray:
     return places if table.ids is None else np.where(table.ids == "", places, table.ids)
 
 
-def _drop(table: Table, label: str, request: Request) -> Table:
+def _places(table: Table) -> np.ndarray:
+    """Each sample as a message names it: by its ID, and by its line where it has one."""
+    names = map(quoted, _sample_names(table))
+    if table.transposed:
+        return text_array(f"sample {name}" for name in names)
+    lines = [f"{table.unit} {line}" for line in table.lines[table.rows]]
+    if table.ids is None:
+        return text_array(lines)
+    return text_array(f"{name}, {line}" for name, line in zip(names, lines, strict=True))
+
+
+def _drop(table: Table, outcome: list[str], request: Request) -> Table:
     """Leave out the features, sheet columns and samples that `--drop` names."""
     for name in request.drop:
-        keys = [key for key in table.sheet if key != label]
+        keys = [key for key in table.sheet if key not in outcome]
         if columns := find_name(name, table.names):
             table = table.without(columns)
         elif found := find_name(name, keys):
@@ -209,7 +269,7 @@ def _drop(table: Table, label: str, request: Request) -> Table:
             table = replace(table, sheet=kept)
         elif rows := find_name(name, _sample_names(table)):
             table = table.take(rows=np.delete(np.arange(len(table)), rows))
-        elif fold(name) == fold(label):
+        elif find_name(name, outcome):
             raise StabkitError(f"--drop: {quoted(name)} is the label")
         elif not find_name(name, table.spent):
             raise StabkitError(f"--drop: {_absent(table, name)}")

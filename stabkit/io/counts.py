@@ -11,6 +11,7 @@ from stabkit.dataset import Dataset
 from stabkit.io.source import Request
 from stabkit.tabular.table import Table
 
+LOG_CPM = Note("Counts were turned into log2(1 + counts per million).", "transform")
 _SUMMARY = re.compile(
     r"(X?__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"  # htseq-count
     r"|N_(unmapped|multimapping|noFeature|ambiguous)"  # STAR
@@ -89,8 +90,7 @@ def log_cpm(data: Dataset) -> Dataset:
             X[rows] = np.log2(1 + X[rows] / depth[rows, None] * 1e6)
     if columns := sorted(data.categories):
         X = matrix.set_columns(X, columns, matrix.dense(data.X[:, columns]))
-    note = Note("Counts were turned into log2(1 + counts per million).", "transform")
-    return data.replace(X=X).with_notes(note)
+    return data.replace(X=X).with_notes(LOG_CPM)
 
 
 def _depths(data: Dataset) -> np.ndarray:

@@ -70,7 +70,7 @@ def read_classes(file: File) -> Table:
     """A CLS file as a sheet of one column, in the order of the table's samples."""
     lines = [text.split() for _, text in file.lines() if text.strip()]
     if lines and lines[0][0].lower() == "#numeric":
-        raise StabkitError(f"{file.name} holds a continuous label; stabkit compares classes")
+        return _profiles(lines[1:], file.name)
     if len(lines) < 3 or len(lines[0]) < 2 or not all(map(str.isdecimal, lines[0][:2])):
         raise StabkitError(f"{file.name} needs a line of counts, one of names and one of labels")
     samples, classes = map(int, lines[0][:2])
@@ -85,6 +85,14 @@ def read_classes(file: File) -> Table:
     meaning, notes = _class_names(used, names, file.name)
     sheet = pd.DataFrame({"class": [meaning[label] for label in labels]})
     return Table.from_frame(sheet, file.name).noting(*notes)
+
+
+def _profiles(lines: list[list[str]], source: str) -> Table:
+    """A continuous CLS file names each measurement on one line, and lists it on the next."""
+    names, values = [" ".join(words).lstrip("# ") for words in lines[::2]], lines[1::2]
+    if len(names) != len(values) or len(set(map(len, values))) != 1:
+        raise StabkitError(f"{source} needs a line of equally many values under each #name")
+    return Table.from_frame(pd.DataFrame(dict(zip(names, values, strict=True))), source)
 
 
 def _class_names(

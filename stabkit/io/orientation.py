@@ -24,6 +24,17 @@ _DECOY_PREFIXES = ("REV__", "CON__")
 NO_ID = "none"
 
 
+def by_features(table: Table, request: Request) -> Request:
+    """New samples need no label. They lie across the features that the signature wants."""
+    if not request.wanted or table.oriented or request.orientation or request.labels is not None:
+        return request
+    wanted = set(map(fold, request.wanted))
+    margins = [*range(min(len(table.names), 3)), *symbol_columns(table.names)]
+    down = max(len(wanted.intersection(map(fold, table.texts(column)))) for column in margins)
+    across = len(wanted.intersection(map(fold, table.names)))
+    return request.but(orientation="columns" if down > across else "rows" if across else None)
+
+
 def by_label(table: Table, request: Request) -> Table:
     """Samples in rows. They lie along whichever of a column or a row the label names."""
     if table.oriented or request.orientation == "rows":
@@ -76,6 +87,7 @@ def in_rows(table: Table, request: Request, id_column: int | None = None) -> Tab
 def sample_id_columns(table: Table, request: Request) -> list[int]:
     """The ID columns of a table with samples in rows, the one that the user named first."""
     spared = {fold(name) for name in (request.label or table.label or "", *request.categorical)}
+    spared |= set(map(fold, request.wanted))
     found = features.id_columns(table, guess=request.id is None)
     found = [j for j in found if not table.names[j] or fold(table.names[j]) not in spared]
     if request.id in (None, NO_ID):

@@ -30,7 +30,8 @@ from stabkit.dataset import Dataset
 from stabkit.io import counts, remarks
 from stabkit.io.orientation import symbol_columns
 from stabkit.io.source import Request
-from stabkit.options import Names
+from stabkit.labels import times_and_events
+from stabkit.options import Names, flag_of
 from stabkit.tabular import features
 from stabkit.tabular.table import Table, as_pandas, text_array
 
@@ -52,7 +53,7 @@ Source: TypeAlias = Union[
 ]
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
-_FILE_ONLY = ("label", "labels", "id", "orientation", "decimal", "missing", "worksheet", "values")
+_FILE_ONLY = ("labels", "id", "orientation", "decimal", "missing", "worksheet", "values")
 _ENSEMBL_VERSION = re.compile(r"(?<=^ENS)([A-Z]*\d+)\.\d+")
 _ID_COLUMNS = 4  # IDs come early; the later columns of a platform file are long descriptions
 
@@ -62,6 +63,10 @@ def read(
     label: str | int | ArrayLike | None = None,
     *,
     labels: Source | Mapping[str, object] | None = None,
+    outcome: Literal["classes", "numeric"] | None = None,
+    time: str | None = None,
+    event: str | None = None,
+    event_value: Names | int | None = None,
     id: str | None = None,
     drop: Names | None = None,
     categorical: Names | None = None,
@@ -85,8 +90,12 @@ def read(
         path: Delimited text, an Excel workbook, Parquet, ARFF, a GEO series matrix, GCT,
             svmlight or .h5ad, compressed or not. Or a pandas, polars or Arrow frame, an AnnData,
             an array, a sparse matrix or a Dataset.
-        label: The column, row or GEO characteristic that holds the classes, or the classes.
+        label: The column, row or GEO characteristic that holds the outcome, or the outcomes.
         labels: A sample sheet, matched by sample ID; a CLS file; or the labels themselves.
+        outcome: "classes" or "numeric". By default a few whole numbers are classes.
+        time: For survival, in place of `label`: the column of times to the event or to censoring.
+        event: For survival, the column that says whether the event was seen.
+        event_value: The values of `event` that mean an event, where that is unclear.
         id: The column of sample IDs, or "none" if a first column that counts up is a feature.
         drop: Features or samples to leave out.
         categorical: Features whose values are categories.
@@ -104,7 +113,11 @@ def read(
         aside: Columns that go to the result's `sheet` instead of its features.
     """
     given = {name: value for name, value in locals().items() if name != "path"}
-    if np.ndim(as_pandas(label)) > 0:  # read(X, y)
+    if isinstance(label, np.ndarray) and label.dtype.names:  # read(X, y), for survival
+        times, events = times_and_events(label).T
+        sheet = pd.DataFrame({"time": times, "event": events > 0})
+        given |= {"label": None, "labels": sheet, "time": "time", "event": "event"}
+    elif np.ndim(as_pandas(label)) > 0:  # read(X, y)
         given |= {"label": None, "labels": label}
     return _read(path, Request(**given))
 
@@ -114,17 +127,29 @@ def open_data(dataset: Source, label: str | None = None, **options: object) -> D
 
     Args:
         dataset: A catalog name, or anything that `read` takes.
-        label: The column or row that holds the classes of a file.
+        label: The column or row that holds the outcome of a file.
         options: Further arguments of `read`. None and "" mean that one is not set.
     """
-    request = Request(label=label, **options)
+    return _open(dataset, Request((), label=label, **options))
+
+
+def open_cohort(dataset: Source, wanted: Sequence[str], **options: object) -> Dataset:
+    """As `open_data`, for new samples of which a signature wants some features.
+
+    They need no outcome, and no feature is dropped for being constant.
+    """
+    return _open(dataset, Request(wanted, **options))
+
+
+def _open(dataset: Source, request: Request) -> Dataset:
     if not isinstance(dataset, str | int | float | None):  # papermill makes a number of "2024"
         return _read(dataset, request)
     name = spell(dataset)
     is_file = Path(name).expanduser().exists()
-    names_a_file = {"label", "labels"} & set(request.given) and Path(name).is_file()
+    names_a_file = {"label", "labels", "time"} & set(request.given) and Path(name).is_file()
     if name in catalog.NAMES and not names_a_file:
-        return _finish(_narrow(catalog.load(name), request), request)
+        data = catalog.load(name, request.label if name == "mice" else None)
+        return _finish(_narrow(data, request), request)
     if not name or not (is_file or Path(name).suffix or Path(name).name != name):
         advice = suggestion(name, catalog.NAMES, most=len(catalog.NAMES))
         raise StabkitError(f"{quoted(name)} is neither a file nor a catalog data set; {advice}")
@@ -133,18 +158,18 @@ def open_data(dataset: Source, label: str | None = None, **options: object) -> D
 
 def _read(source: Source, request: Request) -> Dataset:
     if isinstance(source, Dataset):
-        data, label = _narrow(source, request), "y"
+        data = _narrow(source, request)
     else:
         from stabkit.io import assembly, formats  # pyarrow is slow to import
 
         index = source.index if isinstance(source, pd.DataFrame) else None
-        data, label = assembly.assemble(
-            formats.open_table(source, request), request, _name(source), index
-        )
+        data = assembly.assemble(formats.open_table(source, request), request, _name(source), index)
     data = counts.without_summaries(data)
+    if request.wanted:
+        return _finish(_with_sources(data, source), request).with_notes(*remarks.on_gaps(data))
     notes = [] if request.counts else counts.depth_remarks(data)
     data = _finish(_with_sources(data, source), request)
-    notes += remarks.on_names(data) + remarks.on_gaps(data) + remarks.on_label(data, label)
+    notes += remarks.on_names(data) + remarks.on_gaps(data) + remarks.on_label(data)
     return data.without_constants().with_notes(*notes)
 
 
@@ -157,13 +182,20 @@ def _name(source: Source) -> str:
 
 def _narrow(data: Dataset, request: Request) -> Dataset:
     """What `assembly` does to a table, for data that are a `Dataset` already."""
-    if given := [name for name in _FILE_ONLY if name in request.given]:
-        raise StabkitError(f"--{given[0]} is for reading a file, and {data.name} is read already")
+    others = [name for name in ("label", "time", "event") if name in request.given]
+    others = [name for name in others if not find_name(request.given[name], data.labelled_by)]
+    if given := others + [name for name in _FILE_ONLY if name in request.given]:
+        flag = flag_of(given[0])
+        raise StabkitError(f"{flag} is for reading a file, and {data.name} is read already")
+    if request.outcome not in (None, data.outcome.kind):
+        if data.y.dtype.names:
+            raise StabkitError(f"--outcome does not apply to {data.name}, which is of survival")
+        data = data.with_labels(data.y, request.outcome).replace(labelled_by=data.labelled_by)
     request = request.matching([*data.sheet, *data.feature_names], "categorical")
     if request.where or request.classes:
         from stabkit.io.assembly import choose
 
-        keep, notes = choose(text_array(data.y), partial(_texts, data), request)
+        keep, notes = choose(text_array(data.y.tolist()), partial(_texts, data), request)
         data = data.take(rows=keep).with_notes(*notes)
     if request.drop:
         columns = [column for name in request.drop for column in _find(data, name, "--drop")]

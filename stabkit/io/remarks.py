@@ -20,6 +20,9 @@ _TIME_NAME = re.compile(
     r"(^|[ _.(])(fu|surv|os|dfs|pfs|rfs)?time($|[ _.(])|follow.?up|survival|days.to"
     r"|^(os|dfs|pfs|rfs)[ _.](days|months|years)"
 )
+_ENDPOINT = re.compile(
+    r"^(os|dfs|pfs|rfs|dss|efs|dmfs|vital)[ _.](status|event)|^(death|dead|event)$"
+)
 _FIXED_TIME = re.compile(  # "dead at 3 years", "OS_5yr", "EFS24": everyone is judged at one time
     r"(\d|(?<![a-z])(one|two|three|four|five|six|ten|twelve|thirty|ninety|first))[ _.-]*"
     r"((year|month|week|day|hour)s?|yrs?|mos?|mths?|wks?|[ymwdh](?![a-z]))"
@@ -30,8 +33,11 @@ _MANY_GRADES = 5
 _FEWEST_FOR_A_COPY = 8  # in fewer samples, a real feature can follow the classes by chance
 
 
-def on_label(data: Dataset, label: str) -> list[str]:
-    return [*_censoring(data, label), *_measure(data, label), *_copies(data)]
+def on_label(data: Dataset) -> list[str]:
+    label = data.labelled_by[0] if data.labelled_by else "y"
+    if data.classes:
+        return [*_censoring(data, label), *_measure(data, label), *_copies(data)]
+    return _follow_up(data, label)
 
 
 def on_names(data: Dataset) -> list[str]:
@@ -83,10 +89,26 @@ def _censoring(data: Dataset, label: str) -> list[str]:
         warnings.append(
             f"The label {quoted(label)} looks like a censored outcome. As classes, patients who "
             "were followed only briefly count as free of the event: compare outcomes at a fixed "
-            "time, or use a survival model."
+            "time, or give --time and --event for a survival outcome."
         )
     if features:
         warnings.append(f"{listing(features)} may give the outcome away; consider --drop.")
+    return [Note(warning, "warning") for warning in warnings]
+
+
+def _follow_up(data: Dataset, label: str) -> list[str]:
+    """A time that was read as a plain number; and other endpoints beside a survival outcome."""
+    is_survival, warnings = bool(data.y.dtype.names), []
+    if not is_survival and _TIME_NAME.search(fold(label)):
+        warnings.append(
+            f"The label {quoted(label)} looks like a time of follow-up. If some samples are "
+            "censored, give --time and --event in place of --label."
+        )
+    names = [
+        n for n in data.feature_names if _TIME_NAME.search(fold(n)) or _ENDPOINT.search(fold(n))
+    ]
+    if names and (is_survival or warnings):
+        warnings.append(f"{listing(names)} may give the outcome away; consider --drop.")
     return [Note(warning, "warning") for warning in warnings]
 
 
@@ -99,7 +121,7 @@ def _measure(data: Dataset, label: str) -> list[str]:
     warning = (
         f"The label {quoted(label)} looks like a continuous measure or a scale, but its "
         f"{counted(len(values), 'value')} are treated as classes with no order. "
-        "Group them into fewer classes, or name two with --classes."
+        "Say --outcome numeric, or name two with --classes."
     )
     return [Note(warning, "warning")]
 

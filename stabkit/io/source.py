@@ -123,11 +123,28 @@ class File:
 
 
 class Request:
-    """The reading options, parsed. Each row of `options.READING` is an attribute, as is `aside`."""
+    """The reading options, parsed. Each row of `options.READING` is an attribute, as is `aside`.
 
-    def __init__(self, **given: object) -> None:
+    `wanted` are the features of a signature, if the samples are new ones for it to score.
+    """
+
+    def __init__(self, wanted: Sequence[str] = (), **given: object) -> None:
         checked = options.checked(given, [*options.READING, "aside"])
         self.given = {k: v for k, v in checked.items() if not (isinstance(v, tuple) and not v)}
+        self.wanted = wanted
+        if survival := [name for name in ("time", "event", "event_value") if name in self.given]:
+            flag = options.flag_of(survival[0])
+            if not (self.time and self.event):
+                raise StabkitError(
+                    f"a survival outcome needs both --time and --event, not {flag} alone"
+                )
+            for name in sorted(self.given.keys() & {"label", "outcome", "classes"}):
+                raise StabkitError(f"{flag} is for a survival outcome, so leave out --{name}")
+
+    @property
+    def label(self) -> str | None:
+        """The column or row by which the outcome is found. For survival that is the time."""
+        return self.given.get("label", self.given.get("time"))
 
     def __getattr__(self, name: str) -> Any:
         if name not in options.OPTIONS:
@@ -143,4 +160,4 @@ class Request:
         return self.but(**{option: list(map(spelt, getattr(self, option))) for option in lists})
 
     def but(self, **changes: object) -> "Request":
-        return Request(**self.given | changes)
+        return Request(self.wanted, **self.given | changes)
