@@ -7,19 +7,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, pdtr
 from scipy.stats import chi2_contingency
-from sklearn.tree import DecisionTreeClassifier
 
 from stabkit import metrics
 from stabkit._base import matrix
 from stabkit._base.words import Note
-from stabkit.advice.univariate import slabs
+from stabkit.advice.univariate import midranks
 from stabkit.advice.wording import warning
 from stabkit.dataset import Dataset
 from stabkit.protocol import Protocol
 
 _LEAST_SAMPLES = 12  # with fewer, any column can separate the classes or count the rows
 _SUSPECTS = 10  # features examined for a leak, from each of two rankings
-_GIVEAWAY = 0.98  # balanced accuracy of one column
+_GIVEAWAY = 0.98  # balanced accuracy of one column, or its rank correlation
 _IMPLAUSIBLE = 0.05  # the chance that a real marker separates the classes as cleanly
 _HUGE_GAP = 4  # in `_gaps`; Golub's best markers have about 2
 _MISSED, _RARE = 0.6, 2 / 3  # a class's recall, and its size as a share of the largest's
@@ -32,7 +31,9 @@ def on_columns(protocol: Protocol, features: pd.DataFrame) -> list[Note]:
     data, found = protocol.data, []
     if data.n_samples >= _LEAST_SAMPLES:
         best = (features.nsmallest(_SUSPECTS, by)["column"] for by in ("rank", "univariate_q"))
-        flagged = {"leak": leaks(data, np.union1d(*best)), "identifier": _id_columns(data)}
+        suspects = np.union1d(*best)
+        leaking = [*repeats(data), *(leaks(data, suspects) if data.classes else ())]
+        flagged = {"leak": leaking, "identifier": list(_id_columns(data))}
         for name, columns in flagged.items():
             if names := [data.feature_names[column] for column in columns]:
                 found.append(warning(name, names))
@@ -44,12 +45,26 @@ def on_columns(protocol: Protocol, features: pd.DataFrame) -> list[Note]:
 
 def on_rare_class(protocol: Protocol, recalls: pd.Series) -> list[Note]:
     """A warning if the pilot's forests, which are not balanced, miss a rare class."""
+    if not protocol.data.classes:
+        return []
     counts = np.bincount(protocol.data.codes)
     missed = recalls[(recalls < _MISSED) & (counts[recalls.index] <= _RARE * counts.max())]
     if protocol.balance or protocol.strata or missed.empty:
         return []
     code = missed.idxmin()
     return [warning("rare_class", protocol.data.classes[code], counts[code], missed[code])]
+
+
+def repeats(data: Dataset) -> Iterator[int]:
+    """The features that rank the samples almost as a measured value, a time or an event does."""
+    givens = matrix.centred_ranks(data.outcome.givens(data.codes))
+    for some in matrix.row_slices(data.n_features if givens.size else 0, data.n_samples):
+        columns = np.arange(data.n_features)[some]
+        ranks = midranks(data, columns)
+        known, ranks = ~np.isnan(ranks), np.nan_to_num(ranks)
+        spreads = np.sqrt((givens**2).T @ known * (ranks**2).sum(axis=0))
+        close = (np.abs(givens.T @ ranks) > _GIVEAWAY * spreads).any(axis=0)
+        yield from columns[close & (known.sum(axis=0) >= _LEAST_SAMPLES)].tolist()
 
 
 def leaks(data: Dataset, suspects: np.ndarray) -> Iterator[int]:
@@ -100,6 +115,8 @@ def _gaps(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 def _read_off(values: np.ndarray, levels: int, codes: np.ndarray) -> np.ndarray:
     """The classes, as well as cuts in one column can give them."""
+    from sklearn.tree import DecisionTreeClassifier
+
     ranks = pd.DataFrame(values).rank().to_numpy()
     X = np.c_[values[:, None] == np.arange(levels), np.isnan(values)] if levels else ranks
     leaves = max(codes.max() + 1, levels)
@@ -109,7 +126,7 @@ def _read_off(values: np.ndarray, levels: int, codes: np.ndarray) -> np.ndarray:
 
 def _id_columns(data: Dataset) -> Iterator[int]:
     """Whole numbers that never repeat, and count upward or leave few gaps; or lone levels."""
-    for first, slab in slabs(data.X):
+    for first, slab in matrix.slabs(data.X):
         whole = np.flatnonzero((slab == slab.round()).all(axis=0))
         values = slab[:, whole]
         distinct = (np.diff(np.sort(values, axis=0), axis=0) > 0).all(axis=0)
@@ -122,7 +139,7 @@ def _id_columns(data: Dataset) -> Iterator[int]:
 
 def _sheet_cautions(protocol: Protocol, name: str, column: pd.Series) -> list[Note]:
     known = column.notna().to_numpy()
-    values, codes = column[known], protocol.data.codes[known]
+    values, codes = column[known], protocol.design.classes[known]
     n_levels = values.nunique()
     if not protocol.group and _PERSON.search(name) and len(values) / 10 < n_levels < len(values):
         return [warning("same_patient", name)]

@@ -1,6 +1,6 @@
 """The test of features: a rank test and a forest's, which share one error rate.
 
-The rank test finds a feature that runs higher in one class. The forest's finds what ranks cannot
+The rank test finds a feature that rises with the outcome. The forest's finds what ranks cannot
 see, such as a change of spread or a feature that helps beside another. Each is set against
 shuffled labels. A feature's adjusted p-value is the smaller of its two, each divided by that
 test's share of the rate. docs/feature-test.md has the reasons and the measured rates.
@@ -14,7 +14,7 @@ from scipy.stats import false_discovery_control, rankdata
 
 from stabkit._base import matrix
 from stabkit.advice.plan import Plan
-from stabkit.advice.univariate import RankTest
+from stabkit.advice.univariate import RankTest, Shuffled
 from stabkit.dataset import Dataset
 from stabkit.engine import Engine
 from stabkit.protocol import Protocol
@@ -25,6 +25,7 @@ NEAR_MISS = 2  # an uncertain feature would be trusted at this multiple of the e
 _MOST_STEPS = 10
 _SUM_HANDICAP = 3  # no feature is surer than the whole, so the largest score gets most of the rate
 _SEED_ERRORS = 3  # two seeds differ by up to this many standard errors of one, 97 times in 100
+_CENSORING_P, _CENSORING_SHUFFLES = 0.01, 999
 _HALF_CREDIT = 16  # the squared rank z that halves a credit; about where Bonferroni's bar lies
 
 
@@ -51,7 +52,9 @@ class Evidence:
 
     tests: dict[str, PValues]
     ranks: RankTest
-    least_p: float  # what a feature that separates the classes perfectly would get by ranks
+    least_p: float  # what a feature that follows the outcome perfectly would get by ranks
+    bar: float = np.inf  # the rank statistic that passes on its own
+    censoring_p: float | None = None  # if the features predict censoring
 
     @property
     def global_p(self) -> float:
@@ -85,16 +88,33 @@ def against_shuffles(protocol: Protocol, engine: Engine, plan: Plan) -> Evidence
     ranks = RankTest(data or protocol.data, protocol.design)
     if data is None:
         return Evidence({"forest": forest_test(protocol, engine, plan, plan.rate)}, ranks, 0.0)
-    found, share = ranks.against_shuffles(plan.rank_shuffles), 1 - plan.forest_share
-    by_rank = PValues(
+    found, censoring_p = ranks.against_shuffles(plan.rank_shuffles), _censoring_p(data, protocol)
+    share = 1 if censoring_p else 1 - plan.forest_share
+    tests = {"rank": _rank_p_values(found, plan.rank_shuffles).at_share(share)}
+    if not censoring_p:
+        known = np.maximum(tests["rank"].family_p[0], tests["rank"].global_p) <= plan.rate
+        rate = plan.rate * plan.forest_share
+        by_forest = forest_test(protocol, engine, plan, rate, ranks, known)
+        tests["forest"] = by_forest.at_share(plan.forest_share)
+    bar = float(np.quantile(found.largest[1:], 1 - plan.rate * share))
+    return Evidence(tests, ranks, min(1.0, found.least_p / share), bar, censoring_p)
+
+
+def _rank_p_values(found: Shuffled, shuffles: int) -> PValues:
+    return PValues(
         global_p(found.largest, found.total),
-        _by_another_seed(found.family_p, plan.rank_shuffles),
+        _by_another_seed(found.family_p, shuffles),
         _by_another_seed(found.single_p, found.n_pooled),
-    ).at_share(share)
-    known = np.maximum(by_rank.family_p[0], by_rank.global_p) <= plan.rate
-    by_forest = forest_test(protocol, engine, plan, plan.rate * plan.forest_share, ranks, known)
-    tests = {"rank": by_rank, "forest": by_forest.at_share(plan.forest_share)}
-    return Evidence(tests, ranks, min(1.0, found.least_p / share))
+    )
+
+
+def _censoring_p(data: Dataset, protocol: Protocol) -> float | None:
+    """The p-value, if the features predict censoring: trees would take that for a hazard."""
+    if (censoring := data.outcome.nuisance(data.codes)) is None:
+        return None
+    found = RankTest(data, protocol.design, censoring).against_shuffles(_CENSORING_SHUFFLES)
+    p = global_p(found.largest, found.total)
+    return p if p <= _CENSORING_P else None
 
 
 def _as_preprocessed(protocol: Protocol) -> Dataset | None:
@@ -140,7 +160,8 @@ def forest_test(
     already, are turned into noise, and the real forest is grown again.
     """
     data, design, trees = protocol.data, protocol.design, plan.test_trees
-    splits = [design.everything(), *(design.shuffled(k).everything() for k in range(plan.shuffles))]
+    splits = [design.everything()._replace(codes=design.tested_codes)]
+    splits += [design.shuffled(k).everything() for k in range(plan.shuffles)]
     discounts = np.ones((len(splits), 1))
     if ranks:
         discounts = 1 + ranks.squared_z(np.array([split.codes for split in splits])) / _HALF_CREDIT

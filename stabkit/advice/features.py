@@ -10,7 +10,7 @@ from stabkit._base import matrix
 from stabkit.advice.evidence import VERDICTS, Evidence
 from stabkit.advice.forecast import Outlook
 from stabkit.advice.plan import Plan
-from stabkit.advice.univariate import centred_ranks, slabs
+from stabkit.advice.univariate import midranks
 from stabkit.dataset import Dataset
 from stabkit.study import RANK_QUANTILES
 
@@ -27,7 +27,8 @@ def table(data: Dataset, plan: Plan, pilot: Outlook, evidence: Evidence) -> pd.D
     quantiles = np.quantile(ranks, list(RANK_QUANTILES.values()), axis=0, method="nearest")
     standing = pd.Categorical(judged["verdict"], VERDICTS).codes
     order = np.lexsort((-scores.mean(axis=0), -frequency, quantiles[0], standing))
-    directions = np.array([*(f"higher in {name}" for name in data.classes), "varies by level"])
+    effects = evidence.ranks.effects(association.highest)
+    directions = data.outcome.directions(association.highest, effects[0])
     notable = (frequency > 0) | (standing == 0)
     groups = near_duplicates(data, order[notable[order]][:_LEADERS])
     columns = {
@@ -37,7 +38,7 @@ def table(data: Dataset, plan: Plan, pilot: Outlook, evidence: Evidence) -> pd.D
         "frequency": frequency,
         "verdict": judged.pop("verdict"),
         "adjusted_p": judged.pop("adjusted_p"),
-        "direction": directions[association.highest],
+        "direction": np.where(association.highest < 0, "varies by level", directions),
         "univariate_q": false_discovery_control(association.p),
         **dict(zip(RANK_QUANTILES, quantiles.round().astype(int), strict=True)),
         "score": scores.mean(axis=0, dtype=float),
@@ -47,7 +48,6 @@ def table(data: Dataset, plan: Plan, pilot: Outlook, evidence: Evidence) -> pd.D
     }
     if data.symbols is not None:
         columns["symbol"] = data.symbols
-    effects = evidence.ranks.effects(association.highest)
     columns |= judged | dict(zip(("effect", "effect_low", "effect_high"), effects, strict=True))
     features = pd.DataFrame(columns).iloc[order].reset_index(drop=True)
     grouped = features["group"].where(features["group"].duplicated(keep=False))
@@ -60,7 +60,7 @@ def near_duplicates(data: Dataset, leaders: np.ndarray) -> np.ndarray:
 
     A feature joins the first of `leaders` that it nearly repeats, or else its exact twins in rank.
     """
-    leading = _unit_ranks(matrix.dense(data.X[:, leaders]))
+    leading = _unit_ranks(data, leaders)
     alike = np.abs(leading.T @ leading) >= NEAR_DUPLICATE
     heads: list[int] = []
     for place in range(len(leaders)):
@@ -68,17 +68,17 @@ def near_duplicates(data: Dataset, leaders: np.ndarray) -> np.ndarray:
             heads.append(place)
 
     groups, twins = np.empty(data.n_features, int), dict[bytes, int]()
-    for first, slab in slabs(data.X):
-        ranks = _unit_ranks(slab)
+    for some in matrix.row_slices(data.n_features, data.n_samples):
+        ranks = _unit_ranks(data, np.arange(data.n_features)[some])
         near = np.abs(ranks.T @ leading[:, heads]) >= NEAR_DUPLICATE
-        for column, (values, close) in enumerate(zip(ranks.T, near, strict=True), first):
+        for column, (values, close) in enumerate(zip(ranks.T, near, strict=True), some.start):
             twin = twins.setdefault(hashlib.sha256(values.tobytes()).digest(), column)
             groups[column] = leaders[heads[close.argmax()]] if close.any() else twin
     return groups
 
 
-def _unit_ranks(values: np.ndarray) -> np.ndarray:
-    ranks = np.nan_to_num(centred_ranks(values))
+def _unit_ranks(data: Dataset, features: np.ndarray) -> np.ndarray:
+    ranks = np.nan_to_num(midranks(data, features))
     return ranks / np.linalg.norm(ranks, axis=0)
 
 

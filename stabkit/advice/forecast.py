@@ -12,24 +12,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from scipy.ndimage import uniform_filter1d
-from scipy.special import betainc
 
 from stabkit import metrics
 from stabkit.engine import Engine
 from stabkit.metrics import Estimate
+from stabkit.outcome import Outcome, Tested
 from stabkit.protocol import Protocol
-from stabkit.study import MEASURES, Record, Tested, settling_point
+from stabkit.study import Record, settling_point
 
 GRID = tuple(step * 10**power for power in range(6) for step in (1, 2, 3, 5))
-_NEEDS = {
-    "accuracy": "accuracy",
-    "predictions": "prediction_stability",
-    "selection": "selection_stability",
-}
 _CANDIDATES = 1500  # features this far past the top s in mean importance can still enter a list
 _NEIGHBOURS = 25  # one feature's variances are too noisy, so those of like importance are pooled
 _GROUPS = 10  # of splits, for the jackknife
-_CHANCES, _EM_ROUNDS = 500, 50
 _MODEL_ERROR = 0.05  # an allowance for the method itself, as a share of the distance extrapolated
 
 
@@ -38,6 +32,7 @@ class Outlook:
     """One method and importance. The last row of `curves` is for infinitely many trees."""
 
     importance: str
+    measure: str  # of accuracy
     pilot: int
     curves: pd.DataFrame
     scores: np.ndarray  # (splits, features) at the pilot's size
@@ -55,15 +50,20 @@ class Outlook:
 
     def with_predictions_of(self, other: "Outlook") -> "Outlook":
         """Predictions do not depend on the importance, so a larger pilot's serve this one too."""
-        borrowed = other.curves.filter(regex="^(accuracy|bcr|prediction_stability|vote_agreement)")
+        borrowed = other.curves.filter(regex="^(?!method|importance|trees|measured|selection|seed)")
         return replace(self, curves=self.curves.assign(**borrowed), recalls=other.recalls)
 
     def trees_needed(self, tolerances: dict[str, float]) -> dict[str, int]:
         """The least size from which each curve stays within its tolerance of its limit."""
         finite, limit = self.curves.iloc[:-1], self.curves.iloc[-1]
+        needs = {
+            "accuracy": self.measure,
+            "predictions": "prediction_stability",
+            "selection": "selection_stability",
+        }
         return {
             need: settling_point(list(finite["trees"]), finite[name], limit[name], tolerances[name])
-            for need, name in _NEEDS.items()
+            for need, name in needs.items()
         }
 
 
@@ -78,7 +78,7 @@ def look_ahead(
     extra_sizes: Sequence[int] = (),
 ) -> Outlook:
     """Grow `pilot` trees on `count` splits, and on all rows with half as many seeds."""
-    data, design = protocol.data, protocol.design
+    data, design, outcome = protocol.data, protocol.design, protocol.data.outcome
     sizes = sorted({*GRID, *extra_sizes, pilot})
     measured, beyond = [t for t in sizes if t <= pilot], [*(t for t in sizes if t > pilot), np.inf]
     learner, splits = protocol.trees(method, measured, [importance], True), design.holdouts(count)
@@ -86,17 +86,15 @@ def look_ahead(
     fits = engine.fit(data, learner, splits + seeds, top, f"pilot, {importance}")
     fits, refits = fits[:count], fits[count:]
 
-    tested, record = Tested.of(splits), Record.of(measured, [importance], fits)
+    tested, record = Tested.of(splits, design.strata), Record.of(measured, [importance], fits)
     reseeded = Record.of(measured, [importance], refits)
     scores = np.array([fit.scores[0] for fit in fits])
     variances = np.array([fit.variances[0] for fit in fits])
     shares = np.concatenate([fit.shares[-1] for fit in fits])
     indices = range(len(measured))
-    predicted = [
-        *record.predictions,
-        *(predictions(tested, shares, pilot, t) for t in beyond),
-    ]
-    columns = {name: [tested.estimate(name, each) for each in predicted] for name in MEASURES[:3]}
+    predicted = [*record.predictions, *predictions(outcome, tested, shares, pilot, beyond)]
+    found = [outcome.estimates(tested, each) for each in predicted]
+    columns = {name: [estimates[name] for estimates in found] for name in found[0]}
     columns["selection_stability"] = [
         *(record.stability(0, index, top) for index in indices),
         *selection(scores, variances, pilot, beyond, top),
@@ -109,15 +107,16 @@ def look_ahead(
     curves["measured"] = curves["trees"] <= pilot
     for name, estimates in columns.items():
         curves[[name, f"{name}_low", f"{name}_high"]] = [_range(name, e) for e in estimates]
-    curves["vote_agreement"] = vote_agreement(shares, pilot, measured + beyond)
+    curves["vote_agreement"] = outcome.vote_agreement(shares, pilot, measured + beyond)
     recalls = pd.Series(record.predictions[-1] == tested.codes).groupby(tested.codes).mean()
-    return Outlook(importance, pilot, curves, scores, record.rankings[0, -1], recalls)
+    lists = record.rankings[0, -1]
+    return Outlook(importance, outcome.measures[0], pilot, curves, scores, lists, recalls)
 
 
 def _range(measure: str, estimate: Estimate) -> tuple[float, float, float]:
     """Where a real run of as many splits should land: it has an error like the pilot's own."""
     widened = Estimate(estimate.value, estimate.error * np.sqrt(2))
-    return estimate.value, *widened.interval(0 if measure in MEASURES[:3] else -1)
+    return estimate.value, *widened.interval_of(measure)
 
 
 def selection(
@@ -177,47 +176,16 @@ def _jackknife(
     return whole, np.sqrt((n_groups - 1) * np.var(parts, axis=0))
 
 
-def predictions(tested: Tested, shares: np.ndarray, pilot: int, size: float) -> np.ndarray:
-    """Stand-ins for the predictions of `size` trees, from the pilot's (test rows, classes) shares.
-
-    One tree's vote is a coin toss, so a share q has the variance q (1 - q) / T.
-    """
-    by_row = pd.DataFrame(shares.astype(float)).groupby(tested.rows)
+def predictions(
+    outcome: Outcome, tested: Tested, shares: np.ndarray, pilot: int, sizes: Sequence[float]
+) -> list[np.ndarray]:
+    """Stand-ins for the predictions of each size of forest, from the pilot's shares."""
+    votes, one_tree = outcome.vote_moments(shares.astype(float))
+    by_row = pd.DataFrame(votes).groupby(tested.rows)
     mean = by_row.transform("mean").to_numpy()
-    seed_part = (shares * (1 - shares)).sum(axis=1) / max(pilot - 1, 1)
     repeated = np.bincount(tested.rows)[tested.rows] > 1
     total = by_row.transform("var").to_numpy().sum(axis=1)[repeated].sum()
-    share = min(1.0, seed_part[repeated].sum() / total) if total > 0 else 0.0
-    tie_breaks = 1e-9 * np.random.default_rng(0).random(shares.shape)
-    return (mean + (shares - mean) * _shrinkage(share, pilot, size) + tie_breaks).argmax(axis=1)
-
-
-def vote_agreement(shares: np.ndarray, pilot: int, sizes: Sequence[float]) -> np.ndarray:
-    """The vote law: how often T trees predict what infinitely many would on the same rows.
-
-    With more than two classes, it sets each row's leading class against its second.
-    """
-    chances, weights = _chances_of_a_vote(np.sort(shares * pilot, axis=1)[:, -2:].round())
-    return np.array([weights @ majority_agrees(chances, size) for size in sizes])
-
-
-def majority_agrees(chance: np.ndarray | float, size: float) -> np.ndarray:
-    """The chance that most of `size` trees vote as a single one does with `chance`."""
-    half = (min(size, 1e12) + 1) // 2  # an even forest ties at random, and does as one tree fewer
-    return betainc(half, half, chance)
-
-
-def _chances_of_a_vote(votes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distribution over rows of one tree's chance to vote with the majority, by EM.
-
-    The pilot's own shares will not do: their noise makes close rows look decided.
-    """
-    chances = 0.5 + (np.arange(_CHANCES) + 0.5) / (2 * _CHANCES)
-    pairs, counts = np.unique(votes, axis=0, return_counts=True)
-    logs = np.log([chances, 1 - chances])
-    likelihood = np.logaddexp(pairs @ logs, pairs @ logs[::-1])
-    likelihood = np.exp(likelihood - likelihood.max(axis=1, keepdims=True))
-    weights = np.full(_CHANCES, 1 / _CHANCES)
-    for _ in range(_EM_ROUNDS):
-        weights *= (counts / (likelihood @ weights)) @ likelihood / counts.sum()
-    return chances, weights
+    share = min(1.0, one_tree[repeated].sum() / max(pilot - 1, 1) / total) if total > 0 else 0.0
+    tie_breaks = 1e-9 * np.random.default_rng(0).random(votes.shape)
+    forests = (mean + (votes - mean) * _shrinkage(share, pilot, size) for size in sizes)
+    return [outcome.decide(forest, tie_breaks) for forest in forests]

@@ -1,21 +1,22 @@
-"""Each feature against the label on its own: a rank test that respects batches and patients."""
+"""Each feature against the outcome on its own: a rank test that respects batches and patients."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc, chdtri
-from scipy.stats import rankdata
 
 from stabkit._base import matrix
+from stabkit._base.matrix import centred_ranks, group_means
 from stabkit.dataset import Dataset
-from stabkit.metrics import Z95
+from stabkit.learners import ranked
+from stabkit.outcome import Outcome
 from stabkit.resampling import Design
 
 _DIGITS = 9  # ranks often tie, and a processor's rounding errors must not part them
 _NOTABLE = 0.01  # the p-value past which a feature adds to the test of all features together
 _POOLED_SHUFFLES = 1000  # times the features, these resolve any false discovery rate in use
+_IN_CACHE = 8  # times fewer shuffles at once than memory allows, so that they stay in the cache
 
 
 class Association(NamedTuple):
@@ -33,177 +34,206 @@ class Shuffled(NamedTuple):
     n_pooled: int  # how many of those there were
     largest: np.ndarray  # (1 + shuffles) each labelling's largest statistic; the real one is first
     total: np.ndarray  # (1 + shuffles) the sum by which its statistics pass `_NOTABLE`
-    least_p: float  # the `family_p` of a feature that separates the classes perfectly
+    least_p: float  # the `family_p` of a feature that follows the outcome perfectly
 
 
-def associate(data: Dataset, design: Design, rows: np.ndarray | None = None) -> Association:
-    """The rank test on `rows`, with p-values from the chi-squared distribution."""
-    return RankTest(data, design, rows).association()
+class _Contrasts(NamedTuple):
+    """The outcome's scores, centred in each block and made orthonormal."""
 
+    values: np.ndarray  # (contrasts, observations)
+    weights: np.ndarray  # (observations) a value's variance over the shuffles of its block
+    variances: np.ndarray | None  # (observations) its own variance, if the outcome gives one
+    shifts: np.ndarray  # (scores, observations) times a feature: how it rises with each score
 
-def slabs(X: matrix.Matrix) -> Iterator[tuple[int, np.ndarray]]:
-    """The columns, a few at a time, each with the index of its first."""
-    X = X.tocsc() if matrix.is_sparse(X) else X
-    for columns in matrix.row_slices(X.shape[1], X.shape[0]):
-        yield columns.start, matrix.dense(X[:, columns])
-
-
-def centred_ranks(values: np.ndarray) -> np.ndarray:
-    """Ranks down each column, less their mean. A missing value stays NaN."""
-    missing = np.isnan(values)
-    ranks = rankdata(np.where(missing, np.inf, values), axis=0)
-    return np.where(missing, np.nan, ranks - (len(values) - missing.sum(axis=0) + 1) / 2)
+    @classmethod
+    def of(cls, outcome: Outcome, codes: np.ndarray, blocks: np.ndarray) -> "_Contrasts":
+        scores, variances = outcome.rank_scores(codes, blocks)
+        centred = scores - group_means(scores, blocks)[blocks]
+        scatter = centred.T @ centred
+        # No shuffle changes a block's scores, so one set of contrasts serves them all.
+        sizes, vectors = np.linalg.eigh(scatter)
+        kept = (sizes > 1e-9) | (np.arange(len(sizes)) == len(sizes) - 1)
+        values = (centred @ (vectors[:, kept] / np.sqrt(np.maximum(sizes[kept], 1e-9)))).T
+        freedom = np.maximum(np.bincount(blocks) - 1, 1)
+        weights = (np.bincount(blocks, (values**2).mean(axis=0)) / freedom)[blocks]
+        variances = None if variances is None else variances / max(sizes[-1], 1e-9)
+        return cls(values, weights, variances, (scores / np.maximum(scatter.diagonal(), 1e-9)).T)
 
 
 class RankTest:
-    """Kruskal and Wallis's test, which is Wilcoxon's for two classes, within blocks.
+    """Wilcoxon's, Kruskal and Wallis's, Spearman's or the log-rank test, within blocks.
 
     A block is a set of samples whose labels the design may exchange: a batch, or a patient with
-    several classes. A patient's samples of one class are one observation, their mean rank. An
+    several outcomes. A patient's samples of one outcome are one observation, their mean rank. An
     unordered category is tested as one 0/1 column for each level.
+
+    The log-rank statistic is divided by its own variance in each shuffle. So the test holds where
+    a feature predicts how long a sample is followed, although such samples are not exchangeable.
     """
 
-    def __init__(self, data: Dataset, design: Design, rows: np.ndarray | None = None) -> None:
-        X = data.X if rows is None else data.X[rows]
-        self._X, self._seed = X.tocsc() if matrix.is_sparse(X) else X, design.seed
+    def __init__(self, data: Dataset, design: Design, outcome: Outcome | None = None) -> None:
+        self._data, self._design, self._outcome = data, design, outcome or data.outcome
         levels = {j: len(names) for j, names in data.categories.items() if len(names) > 2}
         self._widths = np.ones(data.n_features, int)
         self._widths[list(levels)] = list(levels.values())
         self._starts = self._widths.cumsum() - self._widths
         self._features = np.repeat(np.arange(data.n_features), self._widths)
 
-        keys = np.c_[design.blocks, design.units, design.codes]
-        keys = keys if rows is None else keys[rows]
+        keys = np.c_[design.blocks, design.units, design.tested_codes]
         observed, self._observation = np.unique(keys, axis=0, return_inverse=True)
-        self._blocks = np.unique(observed[:, 0], return_inverse=True)[1]
-        self._codes = observed[:, 2]
-
-        counts = np.zeros((self._blocks.max() + 1, len(data.classes)))
-        np.add.at(counts, (self._blocks, self._codes), 1)
-        sizes = counts.sum(axis=1)[:, None, None]
-        scatter = counts[:, None] * (np.eye(len(data.classes)) - counts[:, :, None] / sizes)
-        self._class_spread = np.maximum(scatter.sum(axis=0).diagonal(), 1e-9)
-        values, vectors = np.linalg.eigh(scatter.sum(axis=0))
-        # No shuffle changes a block's class counts, so one set of contrasts serves them all.
-        self._contrasts = vectors[:, values > 1e-9] / np.sqrt(values[values > 1e-9])
-        self._freedom = max(1, self._contrasts.shape[1])
-        covariances = self._contrasts.T @ (scatter / np.maximum(sizes - 1, 1)) @ self._contrasts
-        self._weights = np.trace(covariances, axis1=1, axis2=2)[self._blocks] / self._freedom
+        self._blocks, self._codes = observed[:, 0], observed[:, 2]
+        self._contrasts = _Contrasts.of(self._outcome, self._codes, self._blocks)
+        self.freedom, self.n_observations = self._contrasts.values.shape
 
     def association(self) -> Association:
         """Each feature's p-value by the chi-squared distribution, and its highest class."""
         statistics, highest = self._observed()
-        p = self._best_of_levels(chdtrc(self._freedom, statistics)) * self._widths
+        p = self._best_of_levels(chdtrc(self.freedom, statistics)) * self._widths
         return Association(np.minimum(p, 1), np.where(self._widths > 1, -1, highest[self._starts]))
 
     def against_shuffles(self, count: int) -> Shuffled:
         """Repeat the test under `count` shuffles of the labels within blocks."""
         observed = self._observed()[0]
         labellings = self._labellings(count)
-        order, notable = observed.argsort(kind="stable"), chdtri(self._freedom, _NOTABLE)
+        order, notable = observed.argsort(kind="stable"), chdtri(self.freedom, _NOTABLE)
         bars = observed[order] - 10.0**-_DIGITS
         largest, total = np.zeros((2, len(labellings)))
         beaten, pooled, n_pooled = np.zeros(len(order)), np.zeros(len(order)), 0
         # From the weakest column up, so that `largest` holds none stronger than the one at hand.
         for columns in self._runs():
-            scores = self._scores(self._values(order[columns]))
-            for some in matrix.row_slices(len(labellings), max(scores.shape)):
+            scores, own = self._scores(self._ranks(order[columns])), []
+            step = max(64, (1 << 20) // _IN_CACHE // max(scores.shape))
+            for some in (slice(first, first + step) for first in range(0, len(labellings), step)):
                 statistics = self._statistics(scores, labellings[some])
-                total[some] += np.maximum(statistics - notable, 0).sum(axis=1)
-                if some.start <= _POOLED_SHUFFLES:
-                    shuffled = np.sort(statistics[some.start == 0 :], axis=None)
+                total[some] += np.maximum(statistics, notable).sum(axis=1)
+                own.append(statistics[: max(0, _POOLED_SHUFFLES + 1 - some.start)].copy())
+                if sum(part.size for part in own) > 1 << 22 or some.stop >= len(labellings):
+                    shuffled, own = np.sort(np.concatenate(own), axis=None), []
                     pooled += len(shuffled) - np.searchsorted(shuffled, bars)
                     n_pooled += len(shuffled)
-                statistics[:, 0] = np.maximum(statistics[:, 0], largest[some])
-                running = np.maximum.accumulate(statistics, axis=1, out=statistics)
-                beaten[columns] += (running >= bars[columns]).sum(axis=0)
-                largest[some] = running[:, -1]
+                beaten[columns] += _step_down(statistics, largest[some], bars[columns])
+        pooled -= len(order) - np.searchsorted(observed[order], bars)  # the real labels' own
+        n_pooled -= len(order)
         family_p, single_p = np.empty((2, len(order)))
         family_p[order] = np.maximum.accumulate(beaten[::-1])[::-1] / len(labellings)
         single_p[order] = (1 + pooled) / (1 + n_pooled)
-        perfect = self._scores(rankdata(self._codes, "ordinal")[:, None].astype(float))
-        best = self._statistics(perfect, self._codes[None])[0, 0] - 10.0**-_DIGITS
+        ideal = self._codes if self.freedom > 1 else self._contrasts.values[0].round(_DIGITS)
+        perfect = self._scores(ideal.argsort(kind="stable").argsort()[:, None].astype(float))
+        best = self._statistics(perfect, labellings[:1])[0, 0] - 10.0**-_DIGITS
         return Shuffled(
             self._best_of_levels(family_p),
             np.minimum(self._best_of_levels(single_p) * self._widths, 1),
             n_pooled,
             largest.round(_DIGITS),
-            total.round(_DIGITS - 3),
+            (total - notable * len(order)).round(_DIGITS - 4),
             float(np.mean(largest >= best)),
         )
 
     def squared_z(self, codes: np.ndarray) -> np.ndarray:
-        """(labellings, features): the statistic over its mean, for (labellings, rows) classes."""
+        """(labellings, features): the statistic over its mean, for (labellings, rows) codes."""
+        span = self._codes.max() + 1
+        keys = self._blocks * span + self._codes
+        order = keys.argsort()
+        places = order[np.searchsorted(keys[order], self._design.blocks * span + codes)]
+        values = [group_means(each[places.T], self._observation).T for each in self._contrasts[0]]
         found = np.zeros((len(codes), len(self._features)), np.float32)
-        contrasts = [_means(each[codes.T], self._observation).T for each in self._contrasts.T]
         for columns in self._runs():
-            scores = self._scores(self._values(columns))
-            for contrast in contrasts:
+            scores = self._scores(self._ranks(columns))
+            for contrast in values:
                 found[:, columns] += np.square(contrast @ scores).round(_DIGITS)
-        return np.maximum.reduceat(found, self._starts, axis=1) / self._freedom
+        return np.maximum.reduceat(found, self._starts, axis=1) / self.freedom
+
+    def among(self, subsets: Sequence[np.ndarray]) -> np.ndarray:
+        """(subsets, features): the statistic from the outcomes of each subset of rows alone.
+
+        The features keep their ranks among all rows, which no outcome goes into.
+        """
+        values = np.zeros((len(subsets), self.freedom, self.n_observations))
+        weights = np.zeros((len(subsets), self.n_observations))
+        for index, rows in enumerate(subsets):
+            kept = np.unique(self._observation[rows])
+            blocks = np.unique(self._blocks[kept], return_inverse=True)[1]
+            own = _Contrasts.of(self._outcome, self._codes[kept], blocks)
+            values[index][: len(own.values), kept] = own.values
+            weights[index, kept] = own.weights if own.variances is None else own.variances
+        found = np.empty((len(subsets), len(self._features)))
+        for columns in self._runs():
+            centred = self._centred(self._ranks(columns))
+            sums = (values.reshape(-1, len(centred)) @ centred).reshape(*values.shape[:2], -1)
+            found[:, columns] = (sums**2).sum(axis=1) / np.maximum(weights @ centred**2, 1e-9)
+        return np.maximum.reduceat(found, self._starts, axis=1).round(_DIGITS)
+
+    def noise(self, draws: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """(draws, features) standard normals, correlated as the features' statistics are.
+
+        `draws` are (draws, observations) independent ones.
+        """
+        found = np.empty((len(draws), len(features)), np.float32)
+        for some in matrix.row_slices(len(features), self._data.n_samples):
+            rest = self._centred(self._ranks(self._starts[features[some]]))
+            rest -= self._contrasts.values.T @ (self._contrasts.values @ rest)
+            found[:, some] = draws @ (rest / np.sqrt(np.maximum((rest**2).sum(axis=0), 1e-9)))
+        return found
 
     def effects(self, highest: np.ndarray) -> np.ndarray:
-        """(3, features): the AUC of each one's `highest` class against the rest, and its interval.
-
-        Pairs are formed within blocks, which are weighted as in van Elteren's test.
-        """
-        sums = np.zeros((4, len(self._features)))
-        edges = np.r_[0, np.bincount(self._blocks).cumsum()]
-        for columns in self._runs():
-            values = self._values(columns)
-            for start, stop in pairwise(edges):
-                ranks = centred_ranks(values[start:stop])
-                known = ~np.isnan(ranks)
-                own = known & (self._codes[start:stop, None] == highest[self._features[columns]])
-                size = known.sum(axis=0)
-                pairs = own.sum(axis=0) * (size - own.sum(axis=0))
-                excess, variance = np.sum(ranks, axis=0, where=own), pairs / (size + 1) ** 2
-                sums[:, columns] += [
-                    pairs / (size + 1), excess / (size + 1), variance, variance * (size / 2 - 1)
-                ]  # fmt: skip
-        weight, excess, *variances = sums[:, self._starts]
-        weight = np.where(weight > 0, weight, np.nan)
-        auc = 0.5 + excess / weight
-        return np.array([auc, *_auc_interval(auc, *(part / weight**2 for part in variances))])
+        """(3, features): each one's effect on the outcome's own scale, and its 95% interval."""
+        found = [
+            self._outcome.effects(
+                group_means(slab.astype(float), self._observation),
+                self._codes,
+                self._blocks,
+                highest[first : first + slab.shape[1]],
+            )
+            for first, slab in matrix.slabs(self._data.X)
+        ]
+        return np.where(self._widths > 1, np.nan, np.hstack(found))
 
     def _runs(self) -> Iterator[slice]:
-        return matrix.row_slices(len(self._features), self._X.shape[0])
+        return matrix.row_slices(len(self._features), self._data.n_samples)
 
     def _observed(self) -> tuple[np.ndarray, np.ndarray]:
-        indicators = self._codes[:, None] == np.arange(len(self._class_spread))
         statistics, highest = [], []
         for columns in self._runs():
-            scores = self._scores(self._values(columns))
-            statistics.append(self._statistics(scores, self._codes[None])[0].round(_DIGITS + 1))
-            shifts = (indicators / self._class_spread).T @ scores
-            highest.append(shifts.round(_DIGITS).argmax(axis=0))
+            scores = self._scores(self._ranks(columns))
+            statistics.append(self._statistics(scores, self._labellings(0))[0].round(_DIGITS + 1))
+            highest.append((self._contrasts.shifts @ scores).round(_DIGITS).argmax(axis=0))
         return np.concatenate(statistics), np.concatenate(highest)
 
-    def _values(self, columns: slice | np.ndarray) -> np.ndarray:
+    def _ranks(self, columns: slice | np.ndarray) -> np.ndarray:
         """(observations, columns) mean ranks."""
         features = self._features[columns]
-        values = matrix.dense(self._X[:, features])
-        level = np.arange(len(self._features))[columns] - self._starts[features]
-        coded = (self._widths[features] > 1) & ~np.isnan(values)
-        ranks = centred_ranks(np.where(coded, values == level, values))
-        return _means(ranks, self._observation)
+        ranks = midranks(self._data, features)
+        if len(coded := np.flatnonzero(self._widths[features] > 1)):
+            values = matrix.dense(self._data.X[:, features[coded]])
+            level = (np.arange(len(self._features))[columns] - self._starts[features])[coded]
+            ranks[:, coded] = centred_ranks(np.where(np.isnan(values), np.nan, values == level))
+        return group_means(ranks, self._observation)
+
+    def _centred(self, values: np.ndarray) -> np.ndarray:
+        means = group_means(values, self._blocks)
+        centred = values - (means if len(means) == 1 else means[self._blocks])
+        centred[np.isnan(centred)] = 0
+        return centred
 
     def _scores(self, values: np.ndarray) -> np.ndarray:
         """Centred in each block, and scaled so that a contrast has variance 1 over the shuffles."""
-        centred = np.nan_to_num(values - _means(values, self._blocks)[self._blocks])
-        return centred / np.sqrt(np.maximum(self._weights @ centred**2, 1e-9))
+        centred = self._centred(values)
+        return centred / np.sqrt(np.maximum(self._contrasts.weights @ centred**2, 1e-9))
 
     def _statistics(self, scores: np.ndarray, labellings: np.ndarray) -> np.ndarray:
         """(labellings, columns)."""
-        statistics = np.zeros((len(labellings), scores.shape[1]))
-        for contrast in self._contrasts.T:
-            statistics += np.square(contrast[labellings] @ scores)
+        first, *others = (contrast[labellings] @ scores for contrast in self._contrasts.values)
+        statistics = np.square(first, out=first)
+        for sums in others:
+            statistics += np.square(sums, out=sums)
+        if (variances := self._contrasts.variances) is not None:
+            statistics /= variances[labellings] @ scores**2 + 1e-12
         return statistics
 
     def _labellings(self, count: int) -> np.ndarray:
-        """(1 + count, observations): the real labels, and then their shuffles."""
-        random = np.random.default_rng(self._seed)
-        labellings = np.tile(self._codes.astype(np.int16), (1 + count, 1))
+        """(1 + count, observations): whose outcome each has, really and then in each shuffle."""
+        random, size = np.random.default_rng(self._design.seed), self.n_observations
+        labellings = np.tile(np.arange(size, dtype=np.min_scalar_type(size)), (1 + count, 1))
         for block in np.split(labellings[1:], np.bincount(self._blocks).cumsum()[:-1], axis=1):
             random.permuted(block, axis=1, out=block)
         return labellings
@@ -212,29 +242,31 @@ class RankTest:
         return np.minimum.reduceat(p, self._starts)
 
 
-def _means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """The mean of the known values in each group of rows."""
-    order, sizes = groups.argsort(kind="stable"), np.bincount(groups)
-    if len(sizes) == len(groups):
-        return values[order]
-    starts, known = sizes.cumsum() - sizes, ~np.isnan(values[order])
-    counts = np.add.reduceat(known, starts, dtype=int)
-    sums = np.add.reduceat(np.where(known, values[order], 0), starts)
-    return sums / np.where(counts, counts, np.nan)
+def midranks(data: Dataset, features: np.ndarray) -> np.ndarray:
+    """`centred_ranks` of some features, without a sort: the forest has ranked them already."""
+    table = ranked(data)
+    widths = table.levels[features].astype(np.intp) + 1  # a missing value ranks last
+    ends = widths.cumsum()
+    cells = table.ranks[features] + (ends - widths)[:, None]
+    counts = np.bincount(cells.ravel(), minlength=ends[-1])
+    middles = data.n_samples * (np.arange(len(features)) + 0.5) - counts[ends - 1] / 2
+    ranks = counts.cumsum() - counts / 2 - np.repeat(middles, widths)
+    ranks[ends - 1] = np.nan
+    return ranks[cells].T
 
 
-def _auc_interval(auc: np.ndarray, base: np.ndarray, slope: np.ndarray) -> list[np.ndarray]:
-    """The AUCs within 1.96 of their own standard errors of `auc`, so that 1 has an interval too.
-
-    The variance is Hanley and McNeil's, in the symmetric form of Newcombe (2006).
-    """
-    ends = []
-    for outside in (np.zeros_like(auc), np.ones_like(auc)):
-        inside = auc
-        for _ in range(20):  # bisection, to six decimals
-            a = (inside + outside) / 2
-            variance = a * (1 - a) * (base + slope * ((1 - a) / (2 - a) + a / (1 + a)))
-            holds = (a - auc) ** 2 <= Z95**2 * variance
-            inside, outside = np.where(holds, a, inside), np.where(holds, outside, a)
-        ends.append(inside)
-    return ends
+def _step_down(statistics: np.ndarray, largest: np.ndarray, bars: np.ndarray) -> np.ndarray:
+    """How many labellings reach each ascending bar, at or before its column. Updates `largest`."""
+    # Nearly all labellings pass the low bars at once, and those need no running maximum.
+    head = min(64, len(bars) - 1)
+    sure = np.maximum(largest, statistics[:, : head + 1].max(axis=1)).min()
+    last = max(head + 1, int(np.searchsorted(bars, sure, "right")))
+    beaten = np.full(len(bars), len(statistics))
+    for columns, counted in ((slice(head + 1), 1), (slice(head + 1, last), 0), (slice(last, None), 1)):
+        if not (part := statistics[:, columns]).size:
+            continue
+        if counted:
+            running = np.maximum(np.maximum.accumulate(part, axis=1), largest[:, None])
+            beaten[columns] = (running >= bars[columns]).sum(axis=0)
+        np.maximum(largest, part.max(axis=1), out=largest)
+    return beaten

@@ -66,6 +66,10 @@ _LABELS = {
     "forest-small": "Forest, RED's size",
     "accuracy": "Accuracy",
     "bcr": "Balanced classification rate",
+    "r2": "R²",
+    "rmse": "RMSE",
+    "concordance": "Concordance",
+    "auc": "AUC",
     "prediction_stability": "Prediction stability",
     "selection_stability": "Selection stability",
     "seed_agreement": "Seed agreement",
@@ -85,7 +89,14 @@ _LABELS = {
     "gisette": "Gisette",
     "madelon": "Madelon",
     "wdbc": "WDBC",
+    "riboflavin": "Riboflavin",
+    "mice": "Mice",
+    "chop": "CHOP",
+    "rchop": "R-CHOP",
+    "gse7390": "GSE7390",
     "planted": "Planted (synthetic)",
+    "planted-numeric": "Planted value (synthetic)",
+    "planted-survival": "Planted survival (synthetic)",
 } | {name: words[0].upper() + words[1:] for name, words in IMPORTANCE_NAMES.items()}
 
 _CONTROLS = {"trees": "Trees, T", "top": "List size, s", "dataset": "Data set"}
@@ -117,6 +128,12 @@ _SETTINGS: dict[Any, Any] = {
 
 # matplotlib warns of each letter that its font lacks. An SVG keeps them as text all the same.
 _MISSING_LETTERS = r"Glyph \d+ .*missing from|Matplotlib currently does not support"
+
+_STAMPS = {
+    "png": ["Software"],
+    "svg": ["Date", "Creator"],
+    "pdf": ["CreationDate", "Creator", "Producer"],
+}
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -203,8 +220,8 @@ def legend(figure: Figure, columns: int = 4) -> None:
 
 @styled
 def render(figure: Figure, form: str, dpi: int = 90) -> bytes:
-    """The figure as a "png" or "svg" file, free of dates and version numbers."""
-    blank = {"Software": None} if form == "png" else {"Date": None, "Creator": None}
+    """The figure as a "png", "svg" or "pdf" file, free of dates and version numbers."""
+    blank = dict.fromkeys(_STAMPS[form])
     file = io.BytesIO()
     figure.savefig(file, format=form, dpi=dpi, metadata=blank)
     return file.getvalue()
