@@ -1,12 +1,15 @@
 """`stabkit.advise`: how many trees, what more trees cannot fix, and which features to trust."""
 
 import math
+from collections.abc import Mapping
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from stabkit._base import limits
 from stabkit._base.words import notes_on
-from stabkit.advice import batches, cautions, evidence, features, signature
+from stabkit.advice import batches, cautions, choice, comparison, evidence, features
+from stabkit.advice import samples as sample_sizes
 from stabkit.advice.forecast import GRID, Outlook, look_ahead
 from stabkit.advice.plan import Plan
 from stabkit.advice.result import Advice
@@ -42,6 +45,9 @@ def advise(
     control: str = "fwer",
     shuffles: Whole | None = None,
     covariates: Names | None = None,
+    panel: Whole | Names | None = None,
+    compare: Estimator | str | Mapping[str, Estimator | str] | None = None,
+    samples: Wholes | None = None,
     seed: Whole = 0,
     mtry: Whole | None = None,
     stratify: Flag = False,
@@ -54,7 +60,7 @@ def advise(
     scheduler: Scheduler | None = None,
     progress: Progress = None,
 ) -> Advice:
-    """Say whether there is a signal, which features to trust, and how many trees to grow.
+    """Say whether there is a signal, what to trust and publish, and how many trees it takes.
 
     Args:
         data: The samples, from `stabkit.load`, `read` or `Dataset`.
@@ -70,6 +76,11 @@ def advise(
             expected share of false finds among all finds.
         shuffles: Label shuffles in the forest's test. The default is 199, or more at a low rate.
         covariates: Clinical columns, which are kept out of the features and set beside them.
+        panel: The signature's features: how many, "trusted", or their names. By default it is the
+            smallest panel that predicts about as well as the best.
+        compare: A scikit-learn model or pipeline of yours, or its "module:name", to score on the
+            same folds as the signature. A mapping gives several, with names.
+        samples: Further study sizes at which to forecast how well two lists would agree.
         seed: The source of all randomness.
         mtry: How many features a forest's node is offered. The default is their square root.
         stratify: Give every test set the classes in proportion.
@@ -89,31 +100,43 @@ def advise(
     protocol = Protocol.of(
         data, seed, mtry, stratify, balance, group, strata, preprocess, covariates
     )
-    plan = Plan.of(protocol, **given)
-    data, clinical = protocol.data, signature.covariate_data(protocol.data, protocol.covariates)
+    plan, data = Plan.of(protocol, **given), protocol.data
+    rule, users = choice.rule_for(data, plan.panel), comparison.users_models(protocol, compare)
+    folds = comparison.Folds(protocol, plan.splits)
     limits.require_memory(
         24 * data.n_features * (plan.shuffles + plan.pilot_for(plan.importances[0])[1]),
         f"advice on {data.n_features:,} features",
         "use fewer --splits, --shuffles or features",
     )
-    with Engine(jobs, cache, scheduler, progress) as engine:
+    # The splits are parallel already, and idle threads of the matrix library would spin.
+    with Engine(jobs, cache, scheduler, progress) as engine, threadpool_limits(1):
+        engine.display.plan(plan.costs(protocol, len(folds.splits)))
+        engine.display.stage("pilot forests")
         outlooks = _outlooks(protocol, engine, plan)
+        engine.display.stage("references")
         baseline = _references(protocol, engine, plan, outlooks[plan.importances[0]])
+        engine.display.stage("test of features")
         tested = evidence.against_shuffles(protocol, engine, plan)
-        panels = signature.compare_panels(
-            protocol, engine, plan.top, plan.at_most(signature.SPLITS), clinical
-        )
+        table = features.table(data, plan, outlooks["expected"], tested)
+        engine.display.stage("signature")
+        chosen = choice.choose(protocol, engine, folds, rule, plan.top, tested, table, users)
         left_out = None
         if protocol.strata:
             left_out = batches.leave_one_out(protocol, engine, plan.method, plan.top)
-
-    table = features.table(data, plan, outlooks["expected"], tested)
-    warnings = [*notes_on("warning", data.notes), *depth_remarks(data), *protocol.warnings]
-    warnings += cautions.on_columns(protocol, table)
-    if tested.global_p <= plan.rate:  # without a signal every forest misses the rare class
+        engine.display.stage("samples needed")
+        signal = tested.global_p <= plan.rate
+        found = sample_sizes.ingredients(
+            protocol, engine, tested.ranks, plan.top, signal, plan.samples, plan.halves
+        )
+        warnings = [*notes_on("warning", data.notes), *depth_remarks(data), *protocol.warnings]
+        warnings += cautions.on_columns(protocol, table)
+    if signal:  # without one every forest misses the rare class
         warnings += cautions.on_rare_class(protocol, outlooks[plan.importances[0]].recalls)
-    warnings = list(dict.fromkeys(warnings))
-    return Advice(protocol, plan, outlooks, baseline, tested, table, panels, left_out, warnings)
+    warnings += cautions.on_results(tested, rule, chosen)
+    by_size, warnings = sample_sizes.forecast(found, data.n_samples), list(dict.fromkeys(warnings))
+    return Advice(
+        protocol, plan, outlooks, baseline, tested, table, chosen, by_size, left_out, warnings
+    )
 
 
 def _outlooks(protocol: Protocol, engine: Engine, plan: Plan) -> dict[str, Outlook]:
@@ -129,7 +152,7 @@ def _outlooks(protocol: Protocol, engine: Engine, plan: Plan) -> dict[str, Outlo
 
 def _references(protocol: Protocol, engine: Engine, plan: Plan, main: Outlook) -> pd.DataFrame:
     """Up to the size at which the list settles, as far as that is affordable."""
-    most = 100 if plan.is_heavy(main.importance) else 5_000  # each takes a few seconds
+    most = plan.reference_trees
     last = max(min(main.trees_needed(plan.tolerances)["selection"], most), min(main.pilot, most))
     sizes = [size for size in sorted({*GRID, last}) if size <= last]
     return measure_references(

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, pdtr
 from scipy.stats import chi2_contingency
 
-from stabkit import metrics
+from stabkit import metrics, prose
 from stabkit._base import matrix
 from stabkit._base.words import Note
+from stabkit.advice.choice import Choice
+from stabkit.advice.evidence import Evidence
+from stabkit.advice.panels import Rule
 from stabkit.advice.univariate import midranks
-from stabkit.advice.wording import warning
 from stabkit.dataset import Dataset
 from stabkit.protocol import Protocol
 
@@ -24,6 +27,8 @@ _HUGE_GAP = 4  # in `_gaps`; Golub's best markers have about 2
 _MISSED, _RARE = 0.6, 2 / 3  # a class's recall, and its size as a share of the largest's
 _STRONG_TIE, _UNLIKELY = 0.3, 0.01  # Cramér's V and its p-value
 _PERSON = re.compile("patient|subject|donor|individual|participant|animal|mouse", re.I)
+
+warning = partial(prose.warning, "advice")
 
 
 def on_columns(protocol: Protocol, features: pd.DataFrame) -> list[Note]:
@@ -53,6 +58,18 @@ def on_rare_class(protocol: Protocol, recalls: pd.Series) -> list[Note]:
         return []
     code = missed.idxmin()
     return [warning("rare_class", protocol.data.classes[code], counts[code], missed[code])]
+
+
+def on_results(evidence: Evidence, asked: Rule, choice: Choice) -> list[Note]:
+    """Warnings of a test that had to be left out, or a signature that is not as asked."""
+    found, step = [], choice.document.step
+    if evidence.censoring_p:
+        found.append(warning("censoring", evidence.censoring_p))
+    if asked.name != choice.rule.name:
+        found.append(warning("none_trusted"))
+    if step and not step.probes:
+        found.append(warning("unrepeatable", step.description))
+    return found
 
 
 def repeats(data: Dataset) -> Iterator[int]:

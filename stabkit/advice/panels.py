@@ -1,46 +1,47 @@
-"""Learners that select s features on a split's training rows, and predict from those alone."""
+"""Learners that choose a few features on a split's training rows, and predict from those alone."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from sklearn import __version__ as sklearn_version
-from sklearn.linear_model import LogisticRegression, lars_path
-from sklearn.preprocessing import StandardScaler
 
-from stabkit._base import matrix
+from stabkit._base import limits, matrix
 from stabkit._base.cache import digest
-from stabkit.advice.univariate import associate
+from stabkit._base.errors import StabkitError
+from stabkit.advice.univariate import RankTest
 from stabkit.dataset import Dataset
 from stabkit.learners import Fit, Learner, Split, TreeLearner
+from stabkit.options import Estimator
 from stabkit.protocol import Protocol
+from stabkit.signature.ridge import Candidates, link_of, standardised, within
 
-PANEL_VERSION = 2  # part of the cache key
+PANEL_VERSION = 3  # part of the cache key
+SIZES = (1, 2, 3, 5, 10, 25, 50)  # that the rule chooses among
 RANKING_TREES = 30  # few, because each of them scores every feature at every node
-MODEL_TREES = 300  # a share of the vote then has a standard error of at most 0.03
-LASSO_SCREEN = 2000  # the features, by univariate rank, that the lasso may choose among
+MODEL_TREES = 200  # predictions settle by then (Paul et al.)
+LASSO_SCREEN = 500  # the features, by univariate rank, that the lasso may choose among
 
 
-def even_weights(codes: np.ndarray, strata: np.ndarray | None) -> np.ndarray:
-    """Weights under which each stratum holds its classes equally, and so predicts nothing."""
-    strata = np.zeros_like(codes) if strata is None else strata
-    sizes = np.zeros((strata.max() + 1, codes.max() + 1))
-    np.add.at(sizes, (strata, codes), 1)
-    rarest = np.where(sizes > 0, sizes, len(codes)).min(axis=1) * ((sizes > 0).sum(axis=1) > 1)
-    return rarest[strata] / sizes[strata, codes]
+class Rule(NamedTuple):
+    """How the signature's features are chosen: by "rule" or "size", or as "trusted" or "named"."""
+
+    name: str
+    sizes: tuple[int, ...] = (limits.MAX_PANEL,)
+    names: tuple[str, ...] = ()
+    bar: float = -np.inf  # the least rank statistic
 
 
 class Panel(Learner):
-    """Its sizes are panel sizes. The model is a ridge logistic regression, unless overridden."""
+    """Its sizes are panel sizes, and its shares are what `Link.scorer` takes."""
 
     importances = ("own",)
 
-    def __init__(self, protocol: Protocol, sizes: Sequence[int]) -> None:
+    def __init__(self, protocol: Protocol, sizes: Sequence[int], *settings: object) -> None:
         self.sizes, self.design, self.mtry = tuple(sizes), protocol.design, protocol.mtry
-        self.structure = protocol.structure._replace(balance=True)
+        self.structure = protocol.structure._replace(balance=bool(protocol.data.classes))
         ranking = self._forest(protocol.data, RANKING_TREES, ["expected"], self.mtry)
-        facts = (PANEL_VERSION, sklearn_version, type(self).__name__, self.sizes)
+        facts = (PANEL_VERSION, type(self).__name__, self.sizes, self.design.seed, *settings)
         self.key = digest(*facts, ranking.key)
 
     @abstractmethod
@@ -49,29 +50,13 @@ class Panel(Learner):
 
     def fit(self, data: Dataset, split: Split) -> Fit:
         scores = self.score(data, split)
-        ranking = _best_first(scores, split.seed)[: max(1, np.count_nonzero(scores > 0))]
-        shares = [self.predict(data.take(columns=ranking[:s]), split) for s in self.sizes]
-        return Fit(None, scores[None, None], np.array(shares))
+        order = best_first(scores, split.seed)[: max(1, np.count_nonzero(scores > 0))]
+        return _fit(scores, self.predict(data, split, order))
 
-    def predict(self, panel: Dataset, split: Split) -> np.ndarray:
-        """(test rows, classes) probabilities."""
-        X, codes = _standardised(_one_hot(panel), split.train), split.codes[split.train]
-        shares = np.zeros((len(split.test), len(panel.classes)))
-        if len(set(codes)) < 2:
-            shares[:, codes[0]] = 1
-            return shares
-        model = LogisticRegression(solver="newton-cholesky")
-        model.fit(X[split.train], codes, sample_weight=self._weights(split))
-        shares[:, model.classes_] = model.predict_proba(X[split.test])
-        return shares
-
-    def _weights(self, split: Split) -> np.ndarray:
-        strata = None if self.design.strata is None else self.design.strata[split.train]
-        return np.maximum(even_weights(split.codes[split.train], strata), 1e-6)
-
-    def _univariate(self, data: Dataset, split: Split) -> np.ndarray:
-        p = associate(data, replace(self.design, codes=split.codes), split.train).p
-        return -np.log(np.maximum(p, 1e-300))
+    def predict(self, data: Dataset, split: Split, order: np.ndarray) -> list[np.ndarray]:
+        """For each size, the merits of a ridge model on the first features of `order`."""
+        found = Candidates(data, self.design, split, lambda sets: [order] * len(sets), self.sizes)
+        return [found.link.merits(found.shares(size)) for size in range(len(self.sizes))]
 
     def _forest(
         self, data: Dataset, size: int, importances: list[str], mtry: int | None
@@ -84,68 +69,128 @@ class ForestPanel(Panel):
     """Ranked by expected credit, and predicted by a forest."""
 
     def score(self, data: Dataset, split: Split) -> np.ndarray:
-        scores = self._forest(data, RANKING_TREES, ["expected"], self.mtry).fit(data, split).scores
-        assert scores is not None
-        return scores[0, 0]
+        return (
+            self._forest(data, RANKING_TREES, ["expected"], self.mtry).fit(data, split).importance()
+        )
 
-    def predict(self, panel: Dataset, split: Split) -> np.ndarray:
-        shares = self._forest(panel, MODEL_TREES, [], None).fit(panel, split).shares
-        assert shares is not None
-        return shares[0]
+    def predict(self, data: Dataset, split: Split, order: np.ndarray) -> list[np.ndarray]:
+        merits = []
+        for size in self.sizes:
+            panel = data.take(columns=order[:size])
+            shares = self._forest(panel, MODEL_TREES, [], None).fit(panel, split).shares
+            assert shares is not None
+            merits.append(data.outcome.vote_moments(shares[0])[0])
+        return merits
 
 
 class UnivariatePanel(Panel):
     """Ranked by the rank test."""
 
     def score(self, data: Dataset, split: Split) -> np.ndarray:
-        return self._univariate(data, split)
+        return RankTest(data, self.design).among([split.train])[0]
 
 
-class LassoPanel(Panel):
-    """Ranked by order of entry into the lasso path of each class's indicator."""
-
-    def __init__(self, protocol: Protocol, sizes: Sequence[int]) -> None:
-        super().__init__(protocol, sizes)
-        self.key = digest(self.key, LASSO_SCREEN)
+class LassoPanel(UnivariatePanel):
+    """Ranked by order of entry into the lasso path of each of the outcome's columns."""
 
     def score(self, data: Dataset, split: Split) -> np.ndarray:
-        screened = data.n_features > LASSO_SCREEN
-        merits = self._univariate(data, split) if screened else np.zeros(data.n_features)
-        # Shuffled even with no screen: of equal columns, the path takes the first.
-        columns = _best_first(merits, split.seed)[:LASSO_SCREEN]
-        X = _standardised(matrix.dense(data.X[:, columns]), split.train)[split.train]
-        weights, scores = self._weights(split), np.zeros(data.n_features)
-        root = np.sqrt(weights)
-        X = (X - np.average(X, axis=0, weights=weights)) * root[:, None]
-        for code in range(len(data.classes) if len(data.classes) > 2 else 1):
-            y = (split.codes[split.train] == code).astype(float)
-            y = (y - np.average(y, weights=weights)) * root
-            penalties, _, path = lars_path(X, y, method="lasso", max_iter=2 * self.sizes[-1])
+        from sklearn.linear_model import lars_path
+
+        # In random order among equals, since the path takes the first of equal columns.
+        columns = best_first(super().score(data, split), split.seed)[:LASSO_SCREEN]
+        strata, train, scores = self.design.strata, split.train, np.zeros(data.n_features)
+        X = standardised(matrix.dense(data.X[:, columns]).astype(float), train)[0]
+        X = within(X[train], strata, train)
+        targets = within(link_of(data).targets(data.outcome, split, strata), strata, train)
+        for y in targets.T[: 1 if len(data.classes) == 2 else None]:
+            steps = self.sizes[-1] * 3 // 2  # some steps drop a feature
+            penalties, _, path = lars_path(X, y / (y.std() or 1), method="lasso", max_iter=steps)
             entered = ((path != 0) * np.r_[penalties[0], penalties[:-1]]).max(axis=1)
             scores[columns] = np.maximum(scores[columns], entered)
         return scores
 
 
-class WholePanel(Panel):
-    """Every feature, as for the clinical covariates."""
+class SignaturePanel(Learner):
+    """The whole choice of a signature. Its shares are the signature's own, not yet merits.
 
-    def score(self, data: Dataset, split: Split) -> np.ndarray:
-        return np.ones(data.n_features)
+    With `clinical` columns, two more follow: those of the columns alone, and of both together.
+    """
+
+    importances = ("own",)
+
+    def __init__(self, protocol: Protocol, rule: Rule, clinical: Dataset | None) -> None:
+        self.rule, self.design, self.clinical = rule, protocol.design, clinical
+        design, covariates = protocol.design, clinical and clinical.fingerprint
+        facts = (PANEL_VERSION, tuple(rule), covariates, design.seed, design.groups, design.strata)
+        self.key = None if rule.names else digest("signature", *facts)  # no key sees the names
+
+    def candidates(
+        self, data: Dataset, split: Split, first: np.ndarray | None = None
+    ) -> Candidates:
+        """`first` is the panel for all of the split's training rows, if that is known."""
+
+        def rank(subsets: list[np.ndarray]) -> list[np.ndarray]:
+            if self.rule.names:
+                return [_named(data, self.rule.names)] * len(subsets)
+            orders = [
+                best_first(own, split.seed)[: max(1, np.count_nonzero(own >= self.rule.bar))]
+                for own in RankTest(data, self.design).among(subsets)
+            ]
+            return orders if first is None else [first, *orders[1:]]
+
+        return Candidates(data, self.design, split, rank, self.rule.sizes)
+
+    def fit(self, data: Dataset, split: Split) -> Fit:
+        found = self.candidates(data, split)
+        size, chosen = found.smallest_as_good, np.zeros(data.n_features)
+        chosen[found.order[: self.rule.sizes[size]]] = 1
+        shares = [found.shares(size)]
+        if clinical := self.clinical:
+            X = matrix.append_columns(clinical.X, found.prevalidated(size))
+            shares += [self._whole(each, split) for each in (clinical, clinical.replace(X=X))]
+        return _fit(chosen, shares)
+
+    def _whole(self, data: Dataset, split: Split) -> np.ndarray:
+        every = np.arange(data.n_features)
+        found = Candidates(data, self.design, split, lambda sets: [every] * len(sets), [len(every)])
+        return found.shares(0)
 
 
-def _best_first(scores: np.ndarray, seed: int) -> np.ndarray:
-    """The columns by falling score. Ties break at random: column order would look stable."""
-    tie_breaks = np.random.default_rng(seed).random(len(scores))
-    return np.lexsort((tie_breaks, -scores))
+class UsersModel(Learner):
+    """A user's own model or pipeline, refitted in each split."""
+
+    def __init__(self, protocol: Protocol, name: str, estimator: Estimator) -> None:
+        from stabkit.estimators import EstimatorLearner
+
+        strata = None if protocol.data.classes else protocol.design.strata
+        self._learner = EstimatorLearner(name, estimator, [1], strata)
+        self.key = self._learner.key and digest("merits", PANEL_VERSION, self._learner.key)
+
+    def fit(self, data: Dataset, split: Split) -> Fit:
+        from stabkit.estimators import one_line_errors
+
+        model = self._learner.fitted(data, split, {})
+        with one_line_errors(self._learner.name):
+            merits = link_of(data).of_estimator(model, matrix.floating(data.X[split.test]))
+        return Fit(merits[None, :, 0].astype(float), None, merits[None])
 
 
-def _one_hot(data: Dataset) -> np.ndarray:
-    X = matrix.dense(data.X)
-    levels = [X[:, [j]] == np.arange(len(names)) for j, names in data.categories.items()]
-    return np.hstack([X[:, ~data.categorical], *levels], dtype=float)
+def best_first(scores: np.ndarray, seed: int) -> np.ndarray:
+    """The best columns, by falling score. Ties break at random: column order would look stable."""
+    count = min(len(scores), limits.MAX_PANEL)
+    best = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
+    tie_breaks = np.random.default_rng(seed).random(len(scores))[best]
+    return best[np.lexsort((tie_breaks, -scores[best]))][:count]
 
 
-def _standardised(X: np.ndarray, train: np.ndarray) -> np.ndarray:
-    """Scaled by the training rows, with their mean in place of a missing value."""
-    X = np.where(np.isnan(X[train]).all(axis=0), 0, X).astype(float)
-    return np.nan_to_num(StandardScaler().fit(X[train]).transform(X))
+def _named(data: Dataset, names: Sequence[str]) -> np.ndarray:
+    """Those that the user's preprocessing has kept."""
+    kept = [data.feature_names.index(name) for name in names if name in data.feature_names]
+    if not kept:
+        raise StabkitError("--preprocess drops every feature that --panel names")
+    return np.array(kept)
+
+
+def _fit(scores: np.ndarray, shares: list[np.ndarray]) -> Fit:
+    stacked = np.array(shares, float)
+    return Fit(stacked[:, :, 0], scores[None, None], stacked)

@@ -7,11 +7,15 @@ from typing import ClassVar
 from stabkit import options
 from stabkit._base import limits
 from stabkit._base.errors import StabkitError
+from stabkit.advice import samples
+from stabkit.advice.panels import MODEL_TREES, RANKING_TREES
 from stabkit.protocol import Protocol
 from stabkit.study import choose_top, tolerances
 
-# (trees, splits) of a pilot. A tree that scores every feature costs far more, and tells far more.
-_LIGHT_PILOT, _HEAVY_PILOT = (500, 200), (50, 50)
+# A pilot's trees; its least and most splits; and the samples that they may hold in all, since a
+# large study's splits differ little. A tree that scores every feature costs and tells far more.
+_LIGHT_PILOT, _HEAVY_PILOT = (500, 30, 200, 12_000), (50, 12, 50, 6_000)
+_REFERENCE_TREES = (2_000, 100)  # light and heavy
 _LEAST_PILOT = 10  # fewer trees cannot tell their own variance
 _HALVES = 20  # pairs, which give the replication to about 0.02
 _FOREST_SHARE = 0.2  # with half, the rank test falls short of Bonferroni's on weak features
@@ -25,7 +29,7 @@ _RANK_SHUFFLES = (1_999, 9_999, 20_000_000_000)  # with 9,999, two seeds give ne
 class Plan:
     """`importances` begins with the one that the verdict is about."""
 
-    OPTIONS: ClassVar = (options.CURVES | options.ADVICE).keys() - {"covariates"}
+    OPTIONS: ClassVar = (options.CURVES | options.ADVICE).keys() - {"covariates", "compare"}
 
     method: str
     importances: tuple[str, ...]
@@ -39,6 +43,9 @@ class Plan:
     shuffles: int
     rank_shuffles: int
     test_trees: int
+    panel: int | str | tuple[str, ...] | None
+    samples: tuple[int, ...]
+    n_units: int
 
     @classmethod
     def of(cls, protocol: Protocol, **settings: object) -> "Plan":
@@ -69,6 +76,9 @@ class Plan:
             shuffles=shuffles,
             rank_shuffles=max(shuffles, _affordable(cells, *_RANK_SHUFFLES)),
             test_trees=_affordable(cells, *_TEST_TREES),
+            panel=given.get("panel"),
+            samples=tuple(given.get("samples", ())),
+            n_units=protocol.design.n_units,
         )
 
     @property
@@ -82,13 +92,34 @@ class Plan:
         """Pairs of disjoint halves behind the replication."""
         return self.at_most(_HALVES)
 
+    @property
+    def reference_trees(self) -> int:
+        """The most trees behind the references."""
+        return _REFERENCE_TREES[self.is_heavy(self.importances[0])]
+
+    def costs(self, protocol: Protocol, folds: int) -> dict[str, float]:
+        """The work of each stage, roughly, in trees that try the usual number of features."""
+        heavy = 1 + math.sqrt(protocol.data.n_features) / 4
+
+        def cost(importance: str, trees: float) -> float:
+            return trees * (heavy if self.is_heavy(importance) else 1)
+
+        return {
+            "pilot forests": sum(cost(n, math.prod(self.pilot_for(n))) for n in self.importances),
+            "references": cost(self.importances[0], 2 * self.halves * self.reference_trees),
+            "test of features": self.shuffles * self.test_trees * heavy * 1.5,
+            "signature": folds * (RANKING_TREES * heavy + 5 * MODEL_TREES),
+            "samples needed": self.halves * samples.TREES * heavy,
+        }
+
     def is_heavy(self, importance: str) -> bool:
         """Whether each node scores every feature."""
         return self.method.startswith("bagging") or importance.startswith("expected")
 
     def pilot_for(self, importance: str) -> tuple[int, int]:
         """Trees and splits. The user's figures are for the first importance, and cap the others."""
-        trees, splits = _HEAVY_PILOT if self.is_heavy(importance) else _LIGHT_PILOT
+        trees, *bounds = _HEAVY_PILOT if self.is_heavy(importance) else _LIGHT_PILOT
+        splits = _affordable(self.n_units, *bounds)
         if importance == self.importances[0]:
             return self.pilot or trees, self.splits or splits
         return min(trees, self.pilot or trees), self.at_most(splits)

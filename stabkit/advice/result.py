@@ -3,22 +3,31 @@
 import json
 import os
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from stabkit import __version__
 from stabkit._base.files import Output
-from stabkit.advice import wording
+from stabkit.advice import samples, wording
 from stabkit.advice.batches import label_by_batch
+from stabkit.advice.choice import Choice
 from stabkit.advice.evidence import Evidence
 from stabkit.advice.forecast import Outlook
 from stabkit.advice.plan import Plan
 from stabkit.protocol import Protocol
+from stabkit.signature import Signature
+from stabkit.signature.document import plain
+from stabkit.signature.link import Observed
+from stabkit.signature.validation import FIGURE_FILES, prediction_table
 
-_TABLES = ("features", "forecast", "signature")
-FILES = ("verdict.md", "methods.md", "advice.json", *(f"{name}.csv" for name in _TABLES))
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_TABLES = ("features", "forecast", "signature", "predictions", "comparison", "samples")
+_TEXTS = ("verdict.md", "methods.md", "advice.json", "signature.json")
+FILES = (*_TEXTS, *(f"{name}.csv" for name in _TABLES), *FIGURE_FILES)
 _INTERVAL = {"selection_stability_low": "low", "selection_stability_high": "high"}
 
 
@@ -32,7 +41,8 @@ class Advice:
     references: pd.DataFrame
     evidence: Evidence
     features: pd.DataFrame
-    signature: pd.DataFrame
+    choice: Choice
+    samples: pd.DataFrame
     batches: pd.DataFrame | None
     warnings: list[str]
 
@@ -81,13 +91,46 @@ class Advice:
         return self.features[self.features["verdict"] == "trusted"]
 
     @property
+    def signature(self) -> pd.DataFrame:
+        """The accuracy and stability of panels of each size, by three ways of choosing them."""
+        return self.choice.selectors
+
+    @property
+    def comparison(self) -> pd.DataFrame:
+        """The signature beside a forest, the covariates and your own models, on the same folds."""
+        return self.choice.models
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """Each sample's prediction, by signatures that were chosen and fitted without it."""
+        return prediction_table(self.choice.document, self.protocol.data, self.choice.held_out)
+
+    @property
+    def samples_needed(self) -> int | None:
+        """The study size at which half the list would be found again; None if that is not known."""
+        return samples.needed(self.samples)
+
+    def model(self) -> Signature:
+        """The recommended signature, fitted to all the samples and locked."""
+        return Signature(self.choice.document)
+
+    def figures(self) -> dict[str, "Figure"]:
+        """The figures of the held-out predictions and of the panel, by name."""
+        from stabkit.signature import figures
+
+        data, document = self.protocol.data, self.choice.document
+        observed = Observed(np.arange(data.n_samples), data.outcome, data.codes)
+        shown = (self.choice.held_out, self.choice.values, self.model().features)
+        return figures.draw(document, observed, *shown)
+
+    @property
     def selections(self) -> np.ndarray:
         """(splits, s): the columns in each split's list, which `frequency` counts."""
         return self.outlooks["expected"].selections
 
     @property
     def label_by_batch(self) -> pd.DataFrame | None:
-        """With `strata`, the number of samples of each class in each batch."""
+        """With `strata`, the classes or the outcomes in each batch."""
         return label_by_batch(self.protocol) if self.protocol.strata else None
 
     @property
@@ -121,6 +164,13 @@ class Advice:
             "other_importances": forecasts,
             "references": _records(self.references),
             "signature": _records(self.signature),
+            "outcome": self.protocol.data.outcome.kind,
+            "panel": plain(
+                {"features": self.model().features["feature"].tolist()} | self.model().accuracy
+            ),
+            "comparison": _records(self.comparison),
+            "samples": _records(self.samples),
+            "samples_needed": self.samples_needed,
             "label_by_batch": self._batch_counts(),
             "leave_one_batch_out": None if self.batches is None else _records(self.batches),
             "methods": self.methods,
@@ -130,19 +180,23 @@ class Advice:
         }
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write verdict.md, methods.md, advice.json, features.csv, forecast.csv and signature.csv.
+        """Write the verdict, the methods, advice.json, signature.json, the tables and the figures.
 
         Args:
             folder: Where they go. A file of yours that is in the way is moved aside.
         """
+        from stabkit.signature import figures
+
         content = json.dumps(self.to_dict(), indent=2, ensure_ascii=False, allow_nan=False)
         texts = {
             "verdict.md": f"# Verdict\n\n{wording.verdict(self, markdown=True)}\n",
             "methods.md": f"# Methods\n\n{wording.methods(self, markdown=True)}\n",
             "advice.json": content + "\n",
+            "signature.json": self.choice.document.text(),
         }
         tables = {f"{name}.csv": getattr(self, name) for name in _TABLES}
-        Output(folder, FILES, self.protocol.data.sources).write(texts | tables)
+        output = Output(folder, FILES, self.protocol.data.sources)
+        output.write(texts | tables | figures.files(self.figures()), FIGURE_FILES)
 
     def __repr__(self) -> str:
         return self.verdict
@@ -167,12 +221,12 @@ class Advice:
             "forecast": _records(curves.rename(columns=_INTERVAL)),
         }
 
-    def _batch_counts(self) -> dict[str, dict[str, int]] | None:
+    def _batch_counts(self) -> dict[str, dict[str, int | str]] | None:
         if (counts := self.label_by_batch) is None:
             return None
-        classes = self.protocol.data.classes
+        names = counts.columns[1:]
         return {
-            row[0]: dict(zip(classes, row[1:], strict=True)) for row in counts.to_numpy().tolist()
+            row[0]: dict(zip(names, row[1:], strict=True)) for row in counts.to_numpy().tolist()
         }
 
 

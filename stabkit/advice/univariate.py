@@ -163,15 +163,16 @@ class RankTest:
             found[:, columns] = (sums**2).sum(axis=1) / np.maximum(weights @ centred**2, 1e-9)
         return np.maximum.reduceat(found, self._starts, axis=1).round(_DIGITS)
 
-    def noise(self, draws: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """(draws, features) standard normals, correlated as the features' statistics are.
+    def noise(self, draws: np.ndarray) -> np.ndarray:
+        """(draws, features) standard normals, correlated as the sizes of the statistics are.
 
         `draws` are (draws, observations) independent ones.
         """
-        found = np.empty((len(draws), len(features)), np.float32)
-        for some in matrix.row_slices(len(features), self._data.n_samples):
-            rest = self._centred(self._ranks(self._starts[features[some]]))
-            rest -= self._contrasts.values.T @ (self._contrasts.values @ rest)
+        found, contrasts = np.empty((len(draws), len(self._starts)), np.float32), self._contrasts[0]
+        for some in matrix.row_slices(len(self._starts), self._data.n_samples):
+            centred = self._centred(self._ranks(self._starts[some]))
+            sums = contrasts @ centred
+            rest = (centred - contrasts.T @ sums) * np.where(sums[-1].round(_DIGITS) < 0, -1, 1)
             found[:, some] = draws @ (rest / np.sqrt(np.maximum((rest**2).sum(axis=0), 1e-9)))
         return found
 
@@ -262,7 +263,11 @@ def _step_down(statistics: np.ndarray, largest: np.ndarray, bars: np.ndarray) ->
     sure = np.maximum(largest, statistics[:, : head + 1].max(axis=1)).min()
     last = max(head + 1, int(np.searchsorted(bars, sure, "right")))
     beaten = np.full(len(bars), len(statistics))
-    for columns, counted in ((slice(head + 1), 1), (slice(head + 1, last), 0), (slice(last, None), 1)):
+    for columns, counted in (
+        (slice(head + 1), 1),
+        (slice(head + 1, last), 0),
+        (slice(last, None), 1),
+    ):
         if not (part := statistics[:, columns]).size:
             continue
         if counted:

@@ -24,9 +24,10 @@ def inspect(parser: ArgumentParser, words: list[str]) -> None:
     if given.json:
         print(json.dumps(found, indent=2))
         return
+    classes = ", ".join(f"{name!r} {count:,}" for name, count in found["classes"].items())
     rows = {
         "Samples": f"{found['samples']:,}: {listing(found['sample_ids'], 3)}",
-        "Classes": ", ".join(f"{name!r} {count:,}" for name, count in found["classes"].items()),
+        found["outcome"].capitalize(): classes or found["outcomes"],
         "Features": f"{found['features']:,}: {listing(found['feature_names'])}",
         "Categorical": listing(found["categorical"]) or "none",
         "Missing": counted(found["missing"], "value"),
@@ -43,7 +44,7 @@ def run(parser: ArgumentParser, words: list[str]) -> None:
     parser.add_argument("--out", metavar="DIR", type=Path, help="where the results go")
     arguments.add_options(parser, [*arguments.RUN, "short"])
     given = parser.parse_args(words)
-    from stabkit.study import FILE_NAME, MEASURES, check_top
+    from stabkit.study import FILE_NAME, check_top
 
     names = ("curves.csv", "features.csv", FILE_NAME)
     out = given.out and Output(given.out, names, arguments.inputs(given))
@@ -56,14 +57,14 @@ def run(parser: ArgumentParser, words: list[str]) -> None:
     curves = study.curves(top, short)
     if out:
         out.write(dict(zip(names, (curves, study.features(top), study.save), strict=True)))
-    shown = curves[["method", "importance", "trees", *MEASURES, "filled"]]
+    shown = curves[["method", "importance", "trees", *study.measures, "filled"]]
     print(shown.to_string(index=False, float_format="{:.3f}".format))
     if out:
         print(f"Wrote curves.csv, features.csv and {FILE_NAME} to {given.out}")
 
 
 def advise(parser: ArgumentParser, words: list[str]) -> None:
-    """`stabkit advise`: the verdict in plain words, advice.json and features.csv."""
+    """`stabkit advise`: the verdict in plain words, the signature, the tables and the figures."""
     arguments.add_data(parser)
     parser.add_argument("--out", metavar="DIR", type=Path, help="where the results go")
     arguments.add_options(parser, arguments.ADVICE)
@@ -74,17 +75,38 @@ def advise(parser: ArgumentParser, words: list[str]) -> None:
         Output(given.out, FILES, arguments.inputs(given))
     data = arguments.open_data(given).without_constants()
     _print_notes(data, but="warning")  # those follow the answers
-    advice = stabkit.advise(data, **arguments.chosen(given, arguments.ADVICE))
+    advice = stabkit.advise(data, progress=True, **arguments.chosen(given, arguments.ADVICE))
     if given.out:
         advice.save(given.out)
-    lines, width = advice.verdict.split("\n"), min(shutil.get_terminal_size().columns, 100)
-    if sys.stdout.isatty():
-        lines = [textwrap.fill(line, width, break_on_hyphens=False) for line in lines]
-    print("\n".join(lines))
+    _print_wrapped(advice.verdict)
     if (counts := advice.label_by_batch) is not None:
         print(f"\n{counts.to_string(index=False)}")
     if given.out:
-        print(f"\nWrote verdict.md, methods.md, advice.json and the tables to {given.out}")
+        print(f"\nWrote verdict.md, methods.md, signature.json, tables and figures to {given.out}")
+
+
+def apply(parser: ArgumentParser, words: list[str]) -> None:
+    """`stabkit apply`: predictions.csv; given the outcome, also validation.json and figures."""
+    parser.add_argument("signature", metavar="SIGNATURE", help="the signature.json of `advise`")
+    arguments.add_data(parser)
+    parser.add_argument("--out", metavar="DIR", type=Path, help="where the results go")
+    arguments.add_options(parser, ["rescale", "preprocess"])
+    given = parser.parse_args(words)
+    from stabkit.signature.validation import FILES
+
+    if given.out:
+        Output(given.out, FILES, arguments.inputs(given))
+    chosen = arguments.chosen(given, [*options.READING, "rescale", "preprocess"])
+    found = stabkit.Signature.open(given.signature).validate(given.dataset, **chosen)
+    _print_notes(found.data, but="warning")
+    _print_wrapped(found.verdict)
+    if given.out:
+        found.save(given.out, arguments.inputs(given))
+        print(
+            f"\nWrote predictions.csv{', validation.json and figures' * found.has_outcome} to {given.out}"
+        )
+    else:
+        print(f"\n{found.predictions.to_string(index=False, float_format='{:.4g}'.format)}")
 
 
 def report(parser: ArgumentParser, words: list[str]) -> None:
@@ -159,6 +181,13 @@ def _fetch_gisette_training() -> None:
         files.locate(nips.GISETTE_TRAINING)
     except catalog.Unavailable as error:
         print(f"gisette: will load with its validation rows only: {error}")
+
+
+def _print_wrapped(text: str) -> None:
+    lines, width = text.split("\n"), min(shutil.get_terminal_size().columns, 100)
+    if sys.stdout.isatty():
+        lines = [textwrap.fill(line, width, break_on_hyphens=False) for line in lines]
+    print("\n".join(lines))
 
 
 def _print_notes(data: "stabkit.Dataset", but: Topic | None = None) -> None:

@@ -17,6 +17,7 @@ COMMANDS = {
     "inspect": ("commands:inspect", "show what is read from a file, before anything is fitted"),
     "run": ("commands:run", "measure accuracy and stability against the number of trees"),
     "advise": ("commands:advise", "say how many trees to grow and which features to trust"),
+    "apply": ("commands:apply", "score new samples with a signature, and validate it"),
     "challenge": ("challenge:challenge", "compare Johnson's models and feature selections"),
     "report": ("commands:report", "run the notebooks and write the HTML report"),
     "notebooks": ("commands:notebooks", "copy the notebooks to a folder of yours"),

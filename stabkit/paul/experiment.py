@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stabkit import metrics, options
-from stabkit.advice.forecast import look_ahead, vote_agreement
+from stabkit.advice.forecast import look_ahead
 from stabkit.dataset import Dataset
 from stabkit.engine import Engine
 from stabkit.protocol import Protocol
@@ -149,5 +149,5 @@ def vote_law(
         )
     shares = np.concatenate([fit.shares[0] for fit in piloted])
     agrees = [a.predictions == b.predictions for a, b in zip(small, large, strict=True)]
-    law = vote_agreement(shares, pilot, trees)
+    law = protocol.data.outcome.vote_agreement(shares, pilot, trees)
     return pd.DataFrame({"trees": trees, "law": law, "outcome": np.hstack(agrees).mean(axis=1)})

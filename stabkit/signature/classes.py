@@ -68,7 +68,9 @@ class ClassLink(Link):
             found += step / max(1, np.abs(step).max())
             if np.abs(step).max() < 1e-7:
                 break
-        return (found[0], found[1:]) if found[0] > LEAST_SLOPE else (LEAST_SLOPE, np.log(self.priors))
+        return (
+            (found[0], found[1:]) if found[0] > LEAST_SLOPE else (LEAST_SLOPE, np.log(self.priors))
+        )
 
     def shares(self, linear: np.ndarray) -> np.ndarray:
         return softmax(linear, axis=1)
@@ -80,7 +82,9 @@ class ClassLink(Link):
 
     def of_estimator(self, model: Estimator, X: np.ndarray) -> np.ndarray:
         known = getattr(model, "classes_", np.arange(self.n_scores))
-        method = next(m for m in ("predict_proba", "decision_function", "predict") if hasattr(model, m))
+        method = next(
+            m for m in ("predict_proba", "decision_function", "predict") if hasattr(model, m)
+        )
         found = np.asarray(getattr(model, method)(X), float)
         if method == "predict" and hasattr(model, "classes_"):
             found = (found[:, None] == known).astype(float)
@@ -98,7 +102,9 @@ class ClassLink(Link):
             "score": shares[np.arange(len(shares)), about],
         }
         if self.positive is None:
-            table |= {f"chance_{name}": own for name, own in zip(self.classes, shares.T, strict=True)}
+            table |= {
+                f"chance_{name}": own for name, own in zip(self.classes, shares.T, strict=True)
+            }
         return pd.DataFrame(table)
 
     def scorer(
@@ -112,7 +118,9 @@ class ClassLink(Link):
         known = {meaning(name): code for code, name in enumerate(self.classes)}
         exact = {name: code for code, name in enumerate(self.classes)}
         codes = np.array([exact.get(text, known.get(meaning(text), -1)) for text in texts])
-        strange = [t for t, code in zip(texts, codes, strict=True) if code < 0 and not is_missing(t)]
+        strange = [
+            t for t, code in zip(texts, codes, strict=True) if code < 0 and not is_missing(t)
+        ]
         facts = (sorted(set(strange)), self.classes, len(strange))
         warnings = (prose.warning("signature", "other_classes", *facts),) if strange else ()
         rows = np.flatnonzero(codes >= 0)
@@ -121,7 +129,10 @@ class ClassLink(Link):
     def details(self, observed: Observed, shares: np.ndarray) -> dict[str, Json]:
         counts, found = self.confusion(observed.codes, shares), dict[str, Json]()
         if self.positive is not None:
-            found = {"positive": self.classes[self.positive], "threshold": self.priors[self.positive]}
+            found = {
+                "positive": self.classes[self.positive],
+                "threshold": self.priors[self.positive],
+            }
             for name, code in (("sensitivity", self.positive), ("specificity", 1 - self.positive)):
                 if total := counts[code].sum():
                     rate = counts[code, code] / total

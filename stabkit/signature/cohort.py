@@ -34,14 +34,18 @@ class Cohort(NamedTuple):
 
     values: np.ndarray
     missing: list[str]  # features of the panel
-    in_training: list[str]  # samples
+    in_training: list[str]  # samples, by their values
     shifted: bool
     warnings: list[str]
 
 
 def prepare(document: Document, data: Dataset, preprocess: Estimator | str | None) -> Cohort:
     """Repeat the training's transforms, and find the features."""
-    features, training, step = [*document.features, *document.witnesses], document.training, document.step
+    features, training, step = (
+        [*document.features, *document.witnesses],
+        document.training,
+        document.step,
+    )
     warnings = notes_on("warning", data.notes)
     if training.log_cpm and not notes_on("transform", data.notes):
         data = counts.log_cpm(data)
@@ -49,7 +53,9 @@ def prepare(document: Document, data: Dataset, preprocess: Estimator | str | Non
             warnings.append(_warning("few_genes", data.n_features, training.features))
     finder = _Finder(data)
     places = [finder.find(each.name, each.symbol, each.occurrence) for each in features]
-    values = np.hstack([_terms(data, *pair, warnings) for pair in zip(features, places, strict=True)])
+    values = np.hstack(
+        [_terms(data, *pair, warnings) for pair in zip(features, places, strict=True)]
+    )
     owners = np.repeat(np.arange(len(features)), [len(each.centres) for each in features])
     absent = np.bincount(owners, ~np.isnan(values).all(axis=0)) == 0
     missing = [each for each, gone in zip(document.features, absent, strict=False) if gone]
@@ -60,7 +66,9 @@ def prepare(document: Document, data: Dataset, preprocess: Estimator | str | Non
         made = steps.repeat(step, preprocess, inputs, wanted)[:, owners]
         values = np.where(_stacked(features, "coded") | absent[owners], values, made)
     if missing:
-        warnings.append(_warning("missing", [each.shown for each in missing], len(document.features)))
+        warnings.append(
+            _warning("missing", [each.shown for each in missing], len(document.features))
+        )
     if pooled := [f.shown for f, at in zip(document.features, places, strict=False) if len(at) > 1]:
         warnings.append(_warning("pooled", pooled))
     gaps = np.isnan(values[:, owners < len(document.features)]).mean(axis=1) > MOST_MISSING
@@ -68,7 +76,9 @@ def prepare(document: Document, data: Dataset, preprocess: Estimator | str | Non
         warnings.append(_warning("gaps", np.array(data.sample_ids)[gaps].tolist()))
     in_training = _in_training(document, data, values, warnings)
     in_panel = owners < len(document.features)
-    shifts = [_is_shifted(features, values, part, training.samples) for part in (in_panel, ~in_panel)]
+    shifts = [
+        _is_shifted(features, values, part, training.samples) for part in (in_panel, ~in_panel)
+    ]
     if any(shifts):
         warnings.append(_warning("shifted", shifts[1], bool(document.witnesses)))
     names = [each.name for each in missing]
@@ -77,7 +87,9 @@ def prepare(document: Document, data: Dataset, preprocess: Estimator | str | Non
 
 def linear(document: Document, values: np.ndarray) -> np.ndarray:
     """(samples, scores), from a cohort's values."""
-    centres, fills, weights = (_stacked(document.features, n) for n in ("centres", "fills", "weights"))
+    centres, fills, weights = (
+        _stacked(document.features, n) for n in ("centres", "fills", "weights")
+    )
     panel = values[:, : len(centres)]
     centred = np.where(np.isnan(panel), fills, panel) - centres
     # Term by term, so that a sample's score has the same digits alone as in any cohort.
@@ -121,7 +133,9 @@ class _Finder:
     """Features by name, then by symbol, and then by name as R or Ensembl may have changed it."""
 
     def __init__(self, data: Dataset) -> None:
-        self._names, self._symbols, self._loose = (defaultdict[str, list[int]](list) for _ in range(3))
+        self._names, self._symbols, self._loose = (
+            defaultdict[str, list[int]](list) for _ in range(3)
+        )
         for column, name in enumerate(data.feature_names):
             self._names[name].append(column)
             self._loose[_loosely(name)].append(column)
@@ -169,9 +183,14 @@ def _numbers(data: Dataset, column: int) -> np.ndarray:
     values = data.column(column)
     if column not in data.categories:
         return values
-    rows, numbers = np.flatnonzero([each is not None for each in values]), np.full(len(values), np.nan)
+    rows, numbers = (
+        np.flatnonzero([each is not None for each in values]),
+        np.full(len(values), np.nan),
+    )
     places = [f"sample {quoted(data.sample_ids[row])}" for row in rows]
-    numbers[rows] = labels.numbers(values[rows], f"feature {quoted(data.feature_names[column])}", places)
+    numbers[rows] = labels.numbers(
+        values[rows], f"feature {quoted(data.feature_names[column])}", places
+    )
     return numbers
 
 
@@ -189,7 +208,9 @@ def _require_enough(document: Document, data: Dataset, missing: Sequence[Feature
         )
 
 
-def _step_inputs(document: Document, data: Dataset, finder: _Finder, warnings: list[str]) -> np.ndarray:
+def _step_inputs(
+    document: Document, data: Dataset, finder: _Finder, warnings: list[str]
+) -> np.ndarray:
     """Every training feature, since the step may mix them. An absent one gets a typical value."""
     assert document.step
     names, seen, places = document.step.inputs, defaultdict[str, int](int), []
@@ -205,7 +226,9 @@ def _step_inputs(document: Document, data: Dataset, finder: _Finder, warnings: l
     return values
 
 
-def _in_training(document: Document, data: Dataset, values: np.ndarray, warnings: list[str]) -> list[str]:
+def _in_training(
+    document: Document, data: Dataset, values: np.ndarray, warnings: list[str]
+) -> list[str]:
     ids, training = np.array(data.sample_ids), document.training
     known, same = KDTree(training.projections), np.zeros(len(ids), bool)
     # A few columns of few values would make strangers look alike.
@@ -216,10 +239,12 @@ def _in_training(document: Document, data: Dataset, values: np.ndarray, warnings
     for name, found in (("same_values", same), ("same_ids", named)):
         if found.any():
             warnings.append(_warning(name, ids[found].tolist()))
-    return ids[same | named].tolist()
+    return ids[same].tolist()
 
 
-def _is_shifted(features: Sequence[Feature], values: np.ndarray, part: np.ndarray, trained: int) -> bool:
+def _is_shifted(
+    features: Sequence[Feature], values: np.ndarray, part: np.ndarray, trained: int
+) -> bool:
     """Whether the means or the SDs of some terms differ from training's by more than chance."""
     usable = part & ~_stacked(features, "coded") & (_stacked(features, "spreads") > 0)
     own = standard(features, values)[:, usable & ~np.isnan(values).all(axis=0)]
@@ -228,4 +253,6 @@ def _is_shifted(features: Sequence[Feature], values: np.ndarray, part: np.ndarra
     chance = 1 / len(own) + 1 / trained
     moved = np.mean(np.nanmean(own, axis=0) ** 2) > _SHIFT**2 + (2 + 6 / own.shape[1]) * chance
     stretch = np.abs(np.median(np.log(np.maximum(np.nanstd(own, axis=0), 1e-9))))
-    return bool(moved or (len(own) >= FEWEST_TO_RESCALE and stretch > np.log(_STRETCH) + chance**0.5))
+    return bool(
+        moved or (len(own) >= FEWEST_TO_RESCALE and stretch > np.log(_STRETCH) + chance**0.5)
+    )

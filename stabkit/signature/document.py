@@ -77,12 +77,17 @@ class Document:
         head = {"format": FORMAT, "version": FORMAT_VERSION, "stabkit": __version__}
         content = plain(head | {"outcome": self.link.kind} | asdict(self))
         assert isinstance(content, dict)
-        return json.dumps(content | {"sha256": _checksum(content)}, indent=1, ensure_ascii=False) + "\n"
+        return (
+            json.dumps(content | {"sha256": _checksum(content)}, indent=1, ensure_ascii=False)
+            + "\n"
+        )
 
     @classmethod
     def read(cls, path: Path) -> "Document":
         if not path.is_file():
-            raise StabkitError(f"no file {path}; `stabkit advise DATA --out DIR` writes {FILE_NAME}")
+            raise StabkitError(
+                f"no file {path}; `stabkit advise DATA --out DIR` writes {FILE_NAME}"
+            )
         fix = "copy it again, or make it anew with `stabkit advise`"
         try:
             content = json.loads(path.read_bytes())

@@ -52,7 +52,9 @@ def files(figures: dict[str, Figure]) -> dict[str, Content]:
     return found
 
 
-def _square(x: str, y: str, title: str, ends: tuple[float, float] = (-0.02, 1.02)) -> tuple[Figure, Axes]:
+def _square(
+    x: str, y: str, title: str, ends: tuple[float, float] = (-0.02, 1.02)
+) -> tuple[Figure, Axes]:
     figure, axes = style.panels(height=4.0, width=4.2)
     axes[0, 0].plot(ends, ends, ":", color=style.GREY)
     axes[0, 0].set(xlabel=x, ylabel=y, title=title, xlim=ends, ylim=ends, aspect="equal")
@@ -69,7 +71,9 @@ def _roc(link: ClassLink, observed: Observed, shares: np.ndarray) -> Figure:
         if cases.any() and not cases.all():
             name = f"{style.shortened(link.classes[code], 20)}, AUC {metrics.auc(cases, merits[:, code]):.2f}"
             (line,) = panel.plot(*roc_curve(cases, merits[:, code])[:2], label=f" {name}")
-            panel.plot(called[~cases].mean(), called[cases].mean(), "o", ms=6, color=line.get_color())
+            panel.plot(
+                called[~cases].mean(), called[cases].mean(), "o", ms=6, color=line.get_color()
+            )
     if len(panel.lines) > 1:
         panel.legend(loc="lower right")
     return figure
@@ -86,7 +90,9 @@ def _calibration(link: ClassLink | RiskLink, observed: Observed, shares: np.ndar
     figure, panel = _square(f"Predicted chance of {about}", "Observed share", title)
     bins = link.calibration_bins(observed, shares)
     reach = np.abs([bins["observed"] - bins["low"], bins["high"] - bins["observed"]])
-    panel.errorbar(bins["predicted"], bins["observed"], reach, fmt="o-", color=_BLUE, elinewidth=0.8)
+    panel.errorbar(
+        bins["predicted"], bins["observed"], reach, fmt="o-", color=_BLUE, elinewidth=0.8
+    )
     return figure
 
 
@@ -124,14 +130,20 @@ def _kaplan_meier(link: RiskLink, observed: Observed, shares: np.ndarray) -> Fig
     for row, (name, colour) in enumerate(zip(GROUPS, (_BLUE, _RED), strict=True)):
         own = (shares[:, 0] > 0) == row
         for tick in ticks:
-            table.text(tick, row, f"{np.sum(times[own] >= tick):,}", ha="center", va="center", color=colour)
+            table.text(
+                tick, row, f"{np.sum(times[own] >= tick):,}", ha="center", va="center", color=colour
+            )
         if own.any():
             curve, lost = ecdf(censored(times[own], events[own])).sf, times[own & (events == 0)]
             steps = np.r_[0, curve.quantiles], np.r_[1, curve.probabilities]
             curves.step(*steps, where="post", color=colour, label=name.capitalize())
             curves.plot(lost, curve.evaluate(lost), "|", color=colour, ms=5)
     p = link.details(observed, shares).get("log_rank_p")
-    test = f"; log-rank p {'' if p < 0.001 else '= '}{prose.p_value(p)}" if isinstance(p, float) else ""
+    test = (
+        f"; log-rank p {'' if p < 0.001 else '= '}{prose.p_value(p)}"
+        if isinstance(p, float)
+        else ""
+    )
     curves.set(ylabel="Share without the event", ylim=(0, 1.03), title=f"Kaplan-Meier curves{test}")
     curves.legend(loc="lower left")
     table.set_yticks([0, 1], [name.capitalize() for name in GROUPS])
@@ -140,7 +152,9 @@ def _kaplan_meier(link: RiskLink, observed: Observed, shares: np.ndarray) -> Fig
     return figure
 
 
-def _panel_values(document: Document, observed: Observed, shares: np.ndarray, values: np.ndarray) -> Figure:
+def _panel_values(
+    document: Document, observed: Observed, shares: np.ndarray, values: np.ndarray
+) -> Figure:
     link, outcome, codes = document.link, observed.outcome, observed.codes
     names = [
         f"{style.shortened(each.symbol or each.name, 24)} {style.shortened(level, 12)}".strip()
@@ -153,7 +167,9 @@ def _panel_values(document: Document, observed: Observed, shares: np.ndarray, va
     order = np.lexsort((link.predictions(shares)["score"], codes, groups))
     figure, axes = style.panels(height=1.5 + 0.17 * len(names), width=7.5)
     panel, shown = axes[0, 0], cohort.standard(document.features, values)[order, : len(names)]
-    image = panel.imshow(shown.T, "RdBu_r", vmin=-2.5, vmax=2.5, aspect="auto", interpolation="none")
+    image = panel.imshow(
+        shown.T, "RdBu_r", vmin=-2.5, vmax=2.5, aspect="auto", interpolation="none"
+    )
     panel.set_yticks(range(len(names)), names)
     if titles:
         sizes = np.bincount(groups.astype(int), minlength=len(titles))
@@ -171,14 +187,22 @@ def _panel_values(document: Document, observed: Observed, shares: np.ndarray, va
 def _effects(document: Document, observed: Observed, table: pd.DataFrame) -> Figure:
     figure, axes = style.panels(height=1.5 + 0.24 * len(table), width=6.5)
     panel, rows = axes[0, 0], np.arange(len(table))
-    series = {"effect": ("Training, not corrected for selection", _BLUE), "new_effect": ("New cohort", _RED)}
+    series = {
+        "effect": ("Training, not corrected for selection", _BLUE),
+        "new_effect": ("New cohort", _RED),
+    }
     for shift, column in enumerate(name for name in series if name in table):
         middle, (name, colour) = table[column], series[column]
         reach = np.abs([middle - table[f"{column}_low"], table[f"{column}_high"] - middle])
-        panel.errorbar(middle, rows + 0.3 * shift, xerr=reach, fmt="os"[shift], color=colour, label=name, lw=1)
+        panel.errorbar(
+            middle, rows + 0.3 * shift, xerr=reach, fmt="os"[shift], color=colour, label=name, lw=1
+        )
     names = [style.shortened(each.symbol or each.name, 24) for each in document.features]
     if observed.outcome.classes:
-        names = [f"{n}, {style.shortened(d, 28)}" for n, d in zip(names, table["direction"], strict=False)]
+        names = [
+            f"{n}, {style.shortened(d, 28)}"
+            for n, d in zip(names, table["direction"], strict=False)
+        ]
     panel.set_yticks(rows, names[: len(rows)])
     panel.axvline(observed.outcome.no_effect, color=style.GREY, linestyle=":")
     if isinstance(document.link, RiskLink):

@@ -98,7 +98,9 @@ class Signature:
         features = [*self._document.features, *self._document.witnesses]
         wanted = [name for each in features for name in (each.name, each.symbol) if name]
         cohort = io.open_cohort(data, wanted, **reading)
-        return Validation(self._document, cohort, parse("rescale", rescale), parse("preprocess", step))
+        return Validation(
+            self._document, cohort, parse("rescale", rescale), parse("preprocess", step)
+        )
 
 
 def _file(path: str | os.PathLike[str]) -> Path:

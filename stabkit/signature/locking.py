@@ -1,5 +1,6 @@
 """From a fitted model to a document that holds all that prediction needs."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -23,8 +24,8 @@ def lock(
     effects: pd.DataFrame,
     accuracy: dict[str, Json],
     preprocess: tuple[Estimator, Estimator] | None = None,
-) -> Document:
-    """Lock a model of `data`, or of what the user's step makes of them.
+) -> tuple[Document, np.ndarray]:
+    """Lock a model of `data`, or of what the user's step makes of them; and give its terms' values.
 
     `effects` has a row for each feature of `data`: its highest class, its direction, its effect
     and the two limits. `preprocess` is the step as it was given, and as it was fitted.
@@ -35,7 +36,9 @@ def lock(
 
         seen, sources = transformed_by(preprocess[1], data)
     others = np.setdiff1d(np.flatnonzero(~seen.categorical), model.features)
-    columns = np.r_[model.features, np.sort(np.random.default_rng(0).permutation(others)[:_WITNESSES])]
+    columns = np.r_[
+        model.features, np.sort(np.random.default_rng(0).permutation(others)[:_WITNESSES])
+    ]
     values, ends = terms(seen, columns)
     weights = np.zeros((ends[-1], link.n_scores))
     weights[: len(model.weights)] = model.weights
@@ -62,17 +65,19 @@ def lock(
         replace(each, highest=max(0, highest), direction=direction, effect=effect)
         for each, (highest, direction, *effect) in zip(features, rows, strict=False)
     ]
+    has_ids = data.has_ids and not all(re.fullmatch(r"V\d+", each) for each in data.sample_ids)  # R's
     training = Training(
         data.name,
         data.n_samples,
         data.n_features,
         data.labelled_by,
         LOG_CPM in data.notes,
-        sorted(map(cohort.hashed, data.sample_ids)) if data.has_ids else [],
+        sorted(map(cohort.hashed, data.sample_ids)) if has_ids else [],
         cohort.projections(features, values).round(5).tolist(),
     )
     witnesses = features[len(panel) :]
-    return Document(link, model.intercepts.tolist(), panel, witnesses, step, training, accuracy)
+    intercepts = model.intercepts.tolist()
+    return Document(link, intercepts, panel, witnesses, step, training, accuracy), values
 
 
 def _feature(data: Dataset, column: int, *numbers: np.ndarray) -> Feature:

@@ -50,7 +50,9 @@ class ValueLink(Link):
 
     def observed(self, given: pd.DataFrame) -> Observed:
         texts = np.array([spell(value) for value in given.iloc[:, 0]], object)
-        rows = np.flatnonzero([not is_missing(t) and fold(t) not in MISSING_AMONG_NUMBERS for t in texts])
+        rows = np.flatnonzero(
+            [not is_missing(t) and fold(t) not in MISSING_AMONG_NUMBERS for t in texts]
+        )
         places = [f"sample {quoted(name)}" for name in given.index[rows]]
         values = labels.numbers(texts[rows], "the label, which should be a measured value,", places)
         table, codes = np.unique(values, return_inverse=True)

@@ -106,22 +106,37 @@ class Candidates:
         errors = excess.std(axis=1) / np.sqrt(max(excess.shape[1] - 1, 1))
         return int(np.argmax(excess.mean(axis=1) <= errors + 1e-10))
 
-    def held_out(self, size: int) -> np.ndarray:
-        """(training rows, scores) of the candidate with this index, scaled to a spread of 1."""
-        scores = self._held[self._penalties[size], size]
-        return scores / (scores.std() or 1)
-
     def model(self, size: int) -> Model:
-        """The candidate with this index, fitted to all the training rows."""
-        split, features = self._split, self.order[: self._sizes[size]]
-        X, centres, spreads = standardised(terms(self._data, features)[0], split.train)
-        gram, moments = self._moments(X, split)
-        weights = np.linalg.solve(gram + PENALTIES[self._penalties[size]] * np.eye(len(gram)), moments)
+        """The candidate with this index, fitted to all the training rows and calibrated."""
+        (model, held), split = self._uncalibrated(size), self._split
         strata = np.zeros_like(split.train) if self._strata is None else self._strata[split.train]
         blocks, codes = np.unique(strata, return_inverse=True)[1], split.codes[split.train]
-        slope, intercepts = self.link.calibration(self.held_out(size), self._data.outcome, codes, blocks)
-        scale = slope / (self._held[self._penalties[size], size].std() or 1)
-        return Model(features, centres, scale * weights / spreads[:, None], intercepts)
+        slope, intercepts = self.link.calibration(held, self._data.outcome, codes, blocks)
+        return model._replace(weights=slope * model.weights, intercepts=intercepts)
+
+    def shares(self, size: int) -> np.ndarray:
+        """What that model gives the split's test rows."""
+        return self.link.shares(self.model(size).linear(self._data, self._split.test))
+
+    def prevalidated(self, size: int) -> np.ndarray:
+        """(rows, scores), each from a model that has not seen the row (Tibshirani and Efron 2002).
+
+        So a second model can weigh them fairly against other columns.
+        """
+        model, held = self._uncalibrated(size)
+        scores = model.linear(self._data, np.arange(self._data.n_samples))
+        scores[self._split.train] = held
+        return scores
+
+    def _uncalibrated(self, size: int) -> tuple[Model, np.ndarray]:
+        """The model and its held-out scores, at the scale where those have a spread of 1."""
+        split, features = self._split, self.order[: self._sizes[size]]
+        X, centres, spreads = standardised(terms(self._data, features)[0], split.train)
+        (gram, moments), penalty = self._moments(X, split), self._penalties[size]
+        weights = np.linalg.solve(gram + PENALTIES[penalty] * np.eye(len(gram)), moments)
+        held = self._held[penalty, size]
+        scale, none = held.std() or 1, np.zeros(self.link.n_scores)
+        return Model(features, centres, weights / spreads[:, None] / scale, none), held / scale
 
     def _moments(self, X: np.ndarray, split: Split) -> tuple[np.ndarray, np.ndarray]:
         X = within(X[split.train], self._strata, split.train)

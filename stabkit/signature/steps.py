@@ -80,4 +80,6 @@ def repeat(
             f"--preprocess does not give the values that {step.description} gave in training; "
             "give that same step"
         )
-    return matrix.dense(transformed_by(fitted, Dataset(X, None))[0].X[:, columns]) * line[0] + line[1]
+    return (
+        matrix.dense(transformed_by(fitted, Dataset(X, None))[0].X[:, columns]) * line[0] + line[1]
+    )

@@ -96,10 +96,14 @@ class RiskLink(Link):
             slope, error = cox(high[:, None] - high.mean(), times, events, blocks)
             ends = np.clip(slope + Z95 * error * np.array([0, -1, 1]), -20, 20)
             found |= limits("hazard_ratio", *np.exp(ends))
-            found["log_rank_p"] = logrank(*(censored(times[g], events[g]) for g in (high, ~high))).pvalue
+            found["log_rank_p"] = logrank(
+                *(censored(times[g], events[g]) for g in (high, ~high))
+            ).pvalue
         # By Bayes's rule from each group's curve, since a censored sample's fate is unknown.
         sizes = np.array([high.mean(), 1 - high.mean()])
-        gone = sizes * [by_time(times[g], events[g], horizon)[0] if g.any() else 0 for g in (high, ~high)]
+        gone = sizes * [
+            by_time(times[g], events[g], horizon)[0] if g.any() else 0 for g in (high, ~high)
+        ]
         if 0 < gone.sum() < 1:
             found["sensitivity"] = gone[0] / gone.sum()
             found["specificity"] = (sizes - gone)[1] / (sizes - gone).sum()
@@ -155,7 +159,9 @@ class _ConcordanceScorer(Scorer):
         if not pairs.any():
             return limits("concordance", np.nan, np.nan, np.nan)
         value = right.sum() / pairs.sum()
-        error = influence_error(self._units, 2 * (right - value * pairs) / pairs.sum(), self._refitted)
+        error = influence_error(
+            self._units, 2 * (right - value * pairs) / pairs.sum(), self._refitted
+        )
         if error < 1e-9:  # every pair agrees, which few events can do by chance
             count = len(np.unique(self._units[events > 0]))
             return limits("concordance", value, *wilson(value, count))

@@ -24,7 +24,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FIGURES = {"panel_values", "effects"}.union(*(link.figures for link in LINKS.values()))
-FIGURE_FILES = tuple(f"figures/{name}.{form}" for name in sorted(_FIGURES) for form in ("svg", "pdf"))
+FIGURE_FILES = tuple(
+    f"figures/{name}.{form}" for name in sorted(_FIGURES) for form in ("svg", "pdf")
+)
 FILES = ("predictions.csv", "validation.json", "validation.md", "effects.csv", *FIGURE_FILES)
 _EFFECT = ["effect", "effect_low", "effect_high"]
 
@@ -39,7 +41,7 @@ class Validation:
     def __init__(
         self, document: Document, data: Dataset, rescale: bool, preprocess: Estimator | str | None
     ) -> None:
-        self._document, self._data, self._rescale = document, data, rescale
+        self._document, self.data, self._rescale = document, data, rescale
         self._cohort = found = cohort.prepare(document, data, preprocess)
         link, scales = document.link, {"as_given": found.values}
         if rescale or data.n_samples >= cohort.FEWEST_TO_RESCALE:
@@ -50,7 +52,9 @@ class Validation:
         given = outcome_columns(data)
         if len(given.columns) not in (0, link.n_columns):
             flags = "--time and --event" if link.n_columns == 2 else "--label"
-            raise StabkitError(f"the signature's outcome is {link.kind}, so name the cohort's with {flags}")
+            raise StabkitError(
+                f"the signature's outcome is {link.kind}, so name the cohort's with {flags}"
+            )
         self._observed = link.observed(given) if len(given.columns) else None
         self.predictions = prediction_table(document, data, self._shares)
         self.warnings = [*found.warnings, *(self._observed.warnings if self._observed else ())]
@@ -60,6 +64,10 @@ class Validation:
         self.value, self.low, self.high = (self._main[name] for name in ("value", "low", "high"))
         if self._observed and len(set(self._observed.codes)) > 1:
             self.features = self._with_new_effects(self._observed)
+
+    @property
+    def has_outcome(self) -> bool:
+        return self._observed is not None
 
     @property
     def verdict(self) -> str:
@@ -81,7 +89,9 @@ class Validation:
             **self._judged,
             "training": self._document.accuracy,
             "samples_in_training": self._cohort.in_training,
-            "features": self.features.astype(object).where(self.features.notna(), None).to_dict("records"),
+            "features": self.features.astype(object)
+            .where(self.features.notna(), None)
+            .to_dict("records"),
             "warnings": self.warnings,
             "stabkit": __version__,
         }
@@ -112,7 +122,7 @@ class Validation:
                 "validation.md": f"# Validation\n\n{self._words(markdown=True)}\n",
                 "effects.csv": self.features,
             }
-        Output(folder, contents, [*self._data.sources, *inputs]).write(contents, FILES)
+        Output(folder, contents, [*self.data.sources, *inputs]).write(contents, FILES)
 
     def __repr__(self) -> str:
         return self.verdict
@@ -154,7 +164,7 @@ class Validation:
             link=self._document.link,
             panel=self._document.features,
             training=plain(self._document.accuracy),
-            data=self._data,
+            data=self.data,
             tested=None if self._observed is None else len(self._observed.rows),
             found=plain(self._main),
             scales=plain(self._judged),

@@ -1,0 +1,133 @@
+"""How well the lists of two independent studies would agree, at any number of samples.
+
+The features' rank statistics show how their true effects are spread (Ein-Dor et al. 2006). Two
+studies of any size are simulated from that, with the noise correlated as in the data. The curve is
+then moved toward what forests really do on two halves of the samples. docs/samples.md has the check.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from stabkit import metrics
+from stabkit.advice.univariate import RankTest
+from stabkit.engine import Engine
+from stabkit.protocol import Protocol
+from stabkit.resampling import Split
+
+TREES, PAIRS = 30, 20  # of the forests on the halves, which rank by expected credit
+CHECKED = 4  # times the study's size, as far as the forecast has been checked
+HALF = 0.5
+_RATIOS = (0.5, 1, 1.5, 2, 3, 4, 6, 10)
+_DRAWS, _STEP, _EM_ROUNDS = 40, 0.1, 200
+# Set on the tuning cases of benchmarks/samples.py, on the scale of `_angle`.
+_ANCHOR, _SHIFT, _WIDTH, _GROWTH = 0.5, 0.0, 0.1, 0.05
+
+
+class Ingredients(NamedTuple):
+    """What a forecast is made from. A benchmark keeps these, to try a rule without refitting."""
+
+    ratios: np.ndarray  # of each size to the study's; the first is one half
+    simulated: np.ndarray  # the Kuncheva index of two lists by the rank test, at each
+    halves: float  # that of two forests, on disjoint halves of the study
+    signal: bool
+
+
+def ingredients(
+    protocol: Protocol,
+    engine: Engine,
+    ranks: RankTest,
+    top: int,
+    signal: bool,
+    sizes: Sequence[int] = (),
+    pairs: int = PAIRS,
+) -> Ingredients:
+    """Simulate studies of the usual sizes and of `sizes`, and measure on the halves."""
+    count = protocol.data.n_samples
+    ratios = np.array(
+        [0.5, *sorted({round(r * count) / count for r in _RATIOS[1:]} | {s / count for s in sizes})]
+    )
+    halves = agreement(protocol, engine, protocol.design.halves(pairs), top)
+    return Ingredients(ratios, simulate(ranks, top, ratios, protocol.design.seed), halves, signal)
+
+
+def agreement(protocol: Protocol, engine: Engine, splits: Sequence[Split], top: int) -> float:
+    """The mean Kuncheva index between the forests of splits 0 and 1, 2 and 3, and so on."""
+    forest = protocol.trees("forest", [TREES], ["expected"])
+    lists = [fit.rankings[0, 0] for fit in engine.fit(protocol.data, forest, splits, top, "halves")]
+    pairs = zip(lists[::2], lists[1::2], strict=True)
+    return float(np.mean([metrics.kuncheva(pair, protocol.data.n_features) for pair in pairs]))
+
+
+def simulate(ranks: RankTest, top: int, ratios: np.ndarray, seed: int) -> np.ndarray:
+    """The mean Kuncheva index of two rank tests' lists, in studies of each relative size."""
+    n, random = ranks.n_observations, np.random.default_rng(seed)
+    z = -ndtri(np.clip(ranks.association().p, 1e-300, 1) / 2)
+    z = np.arctanh(np.minimum(z / np.sqrt(max(n - 1, 1)), 0.95)) * np.sqrt(
+        max(n - 3, 1)
+    )  # Fisher's
+    effects, posteriors = _posteriors(z)
+    noise = ranks.noise(random.standard_normal((3 * _DRAWS, n)))
+    bins, shared = (z / _STEP).astype(int), np.zeros(len(ratios))
+    for doubt, *studies in noise.reshape(_DRAWS, 3, -1):
+        # Correlated features err together, so their true effects are drawn together.
+        places = np.searchsorted(posteriors, bins + np.clip(ndtr(doubt), 1e-6, 1 - 1e-6))
+        truth = np.sqrt(ratios)[:, None] * effects[places % len(effects)]
+        lists = [np.argpartition(-np.abs(truth + own), top - 1)[:, :top] for own in studies]
+        shared += (lists[0][:, :, None] == lists[1][:, None]).sum(axis=(1, 2))
+    return metrics.chance_corrected(shared / _DRAWS, top, len(z))
+
+
+def _posteriors(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A grid of true effects, and for each bin of `z` its number plus their distribution function.
+
+    The prior is the symmetric one of greatest likelihood, by EM.
+    """
+    counts = np.bincount((z / _STEP).astype(int))
+    centres, side = (np.arange(len(counts)) + 0.5) * _STEP, np.arange(0.25, z.max() + 0.5, 0.25)
+    effects = np.r_[-side[::-1], 0, side]
+    likelihood = np.exp(-((centres[:, None] - effects) ** 2) / 2) + 1e-300
+    prior = np.exp(-np.abs(effects)) + 3 * (effects == 0)
+    for _ in range(_EM_ROUNDS):
+        prior *= (counts / (likelihood @ prior + 1e-300)) @ likelihood
+        prior = (prior + prior[::-1]) / (2 * prior.sum())
+    cumulative = (likelihood * prior + 1e-300).cumsum(axis=1)
+    return effects, (cumulative / cumulative[:, -1:] + np.arange(len(counts))[:, None]).ravel()
+
+
+def forecast(found: Ingredients, count: int) -> pd.DataFrame:
+    """The replication at each size, with its 90% interval. Without a signal nothing is promised."""
+    ratios, simulated = found.ratios[1:], _angle(found.simulated)
+    middle = simulated[1:] + _ANCHOR * (_angle(found.halves) - simulated[0]) + _SHIFT
+    middle = np.maximum.accumulate(middle)
+    reach = _WIDTH + _GROWTH * np.abs(np.log2(2 * ratios))
+    value, low, high = np.sin(np.clip([middle, middle - reach, middle + reach], 0, np.pi / 2)) ** 2
+    return pd.DataFrame(
+        {
+            "samples": (ratios * count).round().astype(int),
+            "replication": value * found.signal,
+            "low": low * found.signal,
+            "high": high,
+            "checked": ratios <= CHECKED,
+        }
+    )
+
+
+def needed(table: pd.DataFrame, column: str = "replication") -> int | None:
+    """The size at which a column first reaches one half, to two digits; None if it never does."""
+    sizes, values = np.log(table["samples"].to_numpy()), table[column].to_numpy()
+    if not (values >= HALF).any():
+        return None
+    first = int(np.argmax(values >= HALF))
+    if not first:
+        return int(table["samples"].iloc[0])
+    near = slice(first - 1, first + 1)
+    return int(float(f"{np.exp(np.interp(HALF, values[near], sizes[near])):.2g}"))
+
+
+def _angle(index: np.ndarray | float) -> np.ndarray:
+    """On this scale a share has about the same error whatever its size."""
+    return np.arcsin(np.sqrt(np.clip(index, 0, 1)))
