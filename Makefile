@@ -63,4 +63,6 @@ $(READY): pyproject.toml constraints.txt
 		echo "LightGBM cannot load, so reports leave out boosted trees. On macOS: brew install libomp"
 	@$(BIN)/pip show --quiet jax 2>/dev/null || \
 		echo "JAX is not built for this machine, so reports leave out the neural networks."
+	@echo "Compiling the forest, once, so that no later run waits for it"
+	$(BIN)/python tools/compile.py
 	touch $@

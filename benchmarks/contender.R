@@ -8,8 +8,10 @@ suppressMessages(library(name, character.only = TRUE))
 
 cells <- readBin(arguments[2], "double", file.size(arguments[2]) / 8)
 table <- matrix(cells, ncol = rows)
-y <- factor(table[1, ])
-x <- t(table[-1, ])
+kind <- arguments[6]
+y <- switch(kind, classes = factor(table[1, ]), numeric = table[1, ],
+            survival = survival::Surv(table[1, ], table[2, ]))
+x <- t(table[-(1:2), ])
 colnames(x) <- paste0("x", seq_len(ncol(x)))
 
 grow <- function(trees, mtry, stumps) {
@@ -22,7 +24,7 @@ grow <- function(trees, mtry, stumps) {
   }
 }
 
-for (method in arguments[-(1:5)]) {
+for (method in arguments[-(1:6)]) {
   mtry <- if (startsWith(method, "bagging")) ncol(x) else floor(sqrt(ncol(x)))
   trees <- cores
   timed <- function() system.time(grow(trees, mtry, endsWith(method, "stumps")))[["elapsed"]]

@@ -1,8 +1,8 @@
-"""Times one library in a process of its own: `contender NAME FILE ROWS CORES SECONDS METHOD...`.
+"""Times one library in its own process: `contender NAME FILE ROWS CORES SECONDS KIND METHOD...`.
 
-FILE holds rows of doubles, each a class and then its features. Forests grow until one takes
-SECONDS; if it took under twice that, the best of three counts. Each method's seconds a tree are
-printed on a line. Set-up counts for everyone.
+FILE holds rows of doubles: an outcome of that KIND in two columns, and then the features. Forests
+grow until one takes SECONDS; if it took under twice that, the best of three counts. Each method's
+seconds a tree are printed on a line. Set-up counts for everyone.
 """
 
 import math
@@ -13,6 +13,8 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+
+from stabkit.outcome.survival import structured
 
 Grow = Callable[[int], int]  # grows about so many trees, and returns how many it did
 
@@ -49,28 +51,18 @@ def _scikit_learn(X: np.ndarray, y: np.ndarray, method: str, cores: int) -> Grow
     return lambda trees: len(model.set_params(n_estimators=trees).fit(X, y))
 
 
-def _ydf(X: np.ndarray, y: np.ndarray, method: str, cores: int) -> Grow:
-    import ydf
+def _scikit_survival(X: np.ndarray, y: np.ndarray, method: str, cores: int) -> Grow:
+    from sksurv.ensemble import RandomSurvivalForest
 
-    mtry, stumps = _shape(method, X.shape[1])
-    columns = {"x": X.astype(np.float32), "y": y}
-
-    def grow(trees: int) -> int:
-        learner = ydf.RandomForestLearner(
-            label="y",
-            num_trees=trees,
-            num_candidate_attributes=mtry,
-            max_depth=2 if stumps else -1,
-            min_examples=1,
-            compute_oob_variable_importances=True,
-            num_threads=cores,
-        )
-        return learner.train(columns, verbose=0).num_trees()
-
-    return grow
+    model = RandomSurvivalForest(max_features=_shape(method, X.shape[1])[0], n_jobs=cores)
+    return lambda trees: len(model.set_params(n_estimators=trees).fit(X, y))
 
 
-LIBRARIES = {"stabkit": _stabkit, "scikit-learn": _scikit_learn, "ydf": _ydf}
+LIBRARIES = {
+    "stabkit": _stabkit,
+    "scikit-learn": _scikit_learn,
+    "scikit-survival": _scikit_survival,
+}
 
 
 def seconds_a_tree(grow: Grow, trees: int, seconds: float) -> float:
@@ -83,10 +75,14 @@ def seconds_a_tree(grow: Grow, trees: int, seconds: float) -> float:
         trees = math.ceil(trees * min(30, max(1.3, 1.2 * seconds / took)))
 
 
-def main(name: str, file: str, rows: str, cores: str, seconds: str, *methods: str) -> None:
+def main(
+    name: str, file: str, rows: str, cores: str, seconds: str, kind: str, *methods: str
+) -> None:
     table = np.fromfile(file).reshape(int(rows), -1)
+    y = {"classes": table[:, 0].astype(int), "numeric": table[:, 0]}.get(kind)
+    y = structured(table[:, 1] > 0, table[:, 0]) if y is None else y
     for method in methods:
-        grow = LIBRARIES[name](table[:, 1:], table[:, 0].astype(int), method, int(cores))
+        grow = LIBRARIES[name](table[:, 2:], y, method, int(cores))
         print(method, seconds_a_tree(grow, int(cores), float(seconds)), flush=True)
 
 

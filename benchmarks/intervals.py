@@ -1,33 +1,32 @@
 """Do the signature's intervals hold the truth? `python -m benchmarks.intervals [tuning]`.
 
-A trial draws a study and 1,000 new samples. The forest's panel is cross-validated on the study, as
-in `advise`. The truth is what that panel scores on the new samples, once fitted to the whole study.
-Each trial's predictions are kept in the cache folder, so a rerun goes on from there, and a new rule
-for the intervals needs no refitting; delete them when the panel changes. Choose a rule on the
-`tuning` seeds alone. The table in results/ comes from other seeds.
+A trial draws a study and 1,000 new samples. The signature is cross-validated on the study, as in
+`advise`. The truth is what it scores on the new samples, once locked on the whole study. Choose a
+rule for the intervals on the `tuning` seeds alone. The table in results/ comes from other seeds.
 """
 
 import sys
-from dataclasses import replace
 from functools import cache
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_limits
 
 import stabkit
 from benchmarks.tables import publish
 from stabkit._base import matrix
-from stabkit._base.files import cache_folder, replacing
-from stabkit.advice.panels import ForestPanel, even_weights
-from stabkit.advice.signature import RATES, SPLITS, Scorer
+from stabkit.advice.choice import rule_for
+from stabkit.advice.comparison import Folds
+from stabkit.advice.panels import SignaturePanel
 from stabkit.metrics import Z95
+from stabkit.outcome.survival import structured
 from stabkit.protocol import Protocol
 from stabkit.resampling import Design, Split
+from stabkit.signature.auc import RATES, even_weights
 
-NEW_SAMPLES, FEW_SPLITS = 1000, 8
+NEW_SAMPLES, TRIALS = 1000, 30
 FEATURES, PLANTED, REAL_FEATURES = 100, 5, 300
 TUNING_TRIALS, FIRST_FRESH_SEED = 24, 1000
 
@@ -37,43 +36,49 @@ class Scenario(NamedTuple):
 
     shift: float = 0  # in standard deviations
     pattern: tuple[int, ...] = (0, 1)  # the classes, repeated down the rows
-    top: int = 10
     source: str | None = None
     patients: bool = False  # two samples each, correlated at 0.7
     batches: bool = False  # two, which shift 20 features and hold the classes as 3 to 1 and 1 to 3
-    trials: int = 54
+    outcome: str = "classes"
     samples: tuple[int, ...] = (40, 100)
 
 
 SCENARIOS = {
-    "no signal": Scenario(trials=80, samples=(24, 40, 100)),
-    "weak": Scenario(0.5, trials=80),
+    "no signal": Scenario(samples=(24, 40, 100)),
+    "weak": Scenario(0.5),
     "moderate": Scenario(0.9, samples=(24, 40, 100)),
     "near-perfect": Scenario(1.6, samples=(24, 40, 100)),
     "one case in five": Scenario(0.9, (0, 0, 0, 0, 1)),
-    "panel of one": Scenario(0.9, top=1),
     "three classes": Scenario(0.9, (0, 1, 2)),
     "patients": Scenario(0.9, (0, 0, 1, 1), patients=True),
     "batches": Scenario(0.9, batches=True),
-    "madelon": Scenario(source="madelon", top=25),
-    "gisette": Scenario(source="gisette", top=25),
+    "madelon": Scenario(source="madelon"),
+    "gisette": Scenario(source="gisette"),
+    "value, no signal": Scenario(outcome="numeric"),
+    "value": Scenario(0.6, outcome="numeric"),
+    "value, mice": Scenario(source="mice", outcome="numeric"),
+    "survival, no signal": Scenario(outcome="survival"),
+    "survival": Scenario(0.6, outcome="survival"),
+    "survival, breast614": Scenario(source="breast614", outcome="survival", samples=(100,)),
 }
 
 
 @cache
 def _real(source: str) -> tuple[np.ndarray, np.ndarray]:
     data = stabkit.load(source)
-    return matrix.dense(data.X), data.codes
+    return matrix.dense(data.X), data.codes if data.classes else data.y
 
 
 def draw(scenario: Scenario, n: int, random: np.random.Generator) -> stabkit.Dataset:
-    """The study's `n` samples, and then the new ones. Gisette has only 1,000 for both."""
+    """The study's `n` samples, and then the new ones. A real set may have fewer of those."""
     rows = np.arange(n + NEW_SAMPLES)
     y = np.resize(scenario.pattern, len(rows))
     if scenario.source:
         X, codes = _real(scenario.source)
-        by_class = [random.permutation(np.flatnonzero(codes == code)) for code in (0, 1)]
-        rows = np.column_stack(by_class).ravel()[: len(rows)]
+        order = random.permutation(len(X))
+        if scenario.outcome == "classes":
+            order = np.column_stack([order[codes[order] == code] for code in (0, 1)]).ravel()
+        rows = order[: len(rows)]
         columns = random.permutation(np.flatnonzero(np.ptp(X[rows[:n]], axis=0)))[:REAL_FEATURES]
         return stabkit.Dataset(X[np.ix_(rows, columns)], codes[rows])
     X = random.normal(size=(len(rows), FEATURES))
@@ -81,6 +86,12 @@ def draw(scenario: Scenario, n: int, random: np.random.Generator) -> stabkit.Dat
         X = np.sqrt(0.3) * X + np.sqrt(0.7) * random.normal(size=X.shape)[rows // 2]
     if scenario.batches:
         X[:, -20:] += 2 * _batches(len(rows))[:, None]
+    if scenario.outcome != "classes":
+        hidden, ends = random.normal(size=len(X)), random.uniform(0, 4, len(X))
+        X[:, :PLANTED] += scenario.shift * hidden[:, None]
+        times = random.exponential(np.exp(-hidden))
+        y = structured(times <= ends, np.minimum(times, ends))
+        return stabkit.Dataset(X, hidden if scenario.outcome == "numeric" else y)
     for code in range(1, y.max() + 1):
         X[y == code, (code - 1) * PLANTED : code * PLANTED] += scenario.shift
     return stabkit.Dataset(X, y)
@@ -90,52 +101,41 @@ def _batches(count: int) -> np.ndarray:
     return np.resize([0, 1, 0, 1, 0, 1, 1, 0], count)
 
 
-def _design(scenario: Scenario, n: int, seed: int) -> Design:
-    groups = np.arange(n) // 2 if scenario.patients else None
-    strata = _batches(n) if scenario.batches else None
-    return Design(np.resize(scenario.pattern, n), seed, groups, strata, stratify=True)
-
-
 def _scored_classes(codes: np.ndarray) -> list[int]:
     return [1] if codes.max() == 1 else list(range(codes.max() + 1))
 
 
-def _fit(name: str, n: int, seed: int) -> dict[str, np.ndarray]:
-    """The held-out shares of all splits, and the true AUC, sensitivity and specificity."""
+def trial(name: str, n: int, seed: int) -> dict[str, float]:
+    """One trial's intervals against its truth; for classes, beside DeLong's."""
     scenario, random = SCENARIOS[name], np.random.default_rng([seed, n, *name.encode()])
-    data, design = draw(scenario, n, random), _design(scenario, n, seed)
-    protocol = replace(Protocol.of(data.take(np.arange(n))), design=design)
-    panel = ForestPanel(protocol, [scenario.top])
-    held_out = [panel.fit(protocol.data, split).shares[0] for split in design.holdouts(SPLITS)]
+    data = draw(scenario, n, random)
+    groups = np.arange(data.n_samples) // 2 if scenario.patients else None
+    strata = _batches(data.n_samples) if scenario.batches else None
+    whole = Design(data.codes, seed, groups, strata, bins=data.outcome.bins(data.codes))
+    given = {"group": groups, "strata": strata}
+    given = {role: values[:n] for role, values in given.items() if values is not None}
+    protocol = Protocol.of(data.take(np.arange(n)), seed, **given)
+    study, folds = protocol.data, Folds(protocol)
+    panel, link = SignaturePanel(protocol, rule_for(study, None), None), folds.link
+    held_out = [link.merits(panel.fit(study, split).shares[0]) for split in folds.splits]
+    found = folds.scorer.rates(held_out)
 
-    everything = _design(scenario, data.n_samples, seed)
-    panel = ForestPanel(replace(protocol, design=everything), [scenario.top])
-    shares = panel.fit(data, Split(np.arange(n), np.arange(n, data.n_samples), data.codes, seed))
-    shares, codes = shares.shares[0], data.codes[n:]
-    weights = even_weights(data.codes, everything.strata)[n:]
-    called = (shares + 1e-6 * random.random(shares.shape)).argmax(axis=1)
-    truth = [
-        (
-            roc_auc_score(codes == code, shares[:, code], sample_weight=weights),
-            np.average(called == code, weights=weights * (codes == code)),
-            np.average(called != code, weights=weights * (codes != code)),
-        )
-        for code in _scored_classes(codes)
-    ]
-    return {"shares": np.concatenate(held_out, dtype=np.float32), "truth": np.mean(truth, axis=0)}
-
-
-def trial(name: str, n: int, seed: int) -> tuple[Design, list[Split], list[np.ndarray], np.ndarray]:
-    """The design, its splits, each split's held-out shares, and the truth. Fitted only once."""
-    path = cache_folder() / "intervals" / f"{name}-{n}-{seed}.npz"
-    if not path.exists():
-        with replacing(path) as scratch, scratch.open("wb") as file:
-            np.savez(file, **_fit(name, n, seed))
-    design = _design(SCENARIOS[name], n, seed)
-    splits = design.holdouts(SPLITS)
-    with np.load(path) as saved:
-        shares = np.split(saved["shares"], np.cumsum([len(split.test) for split in splits])[:-1])
-        return design, splits, shares, saved["truth"]
+    candidates = panel.candidates(study, protocol.design.everything())
+    columns = [data.feature_names.index(each) for each in study.feature_names]
+    new = whole.everything()._replace(test=np.arange(n, data.n_samples))
+    linear = candidates.model(candidates.smallest_as_good).linear(
+        data.take(columns=columns), new.test
+    )
+    truth = link.scorer(data.outcome, whole, [new]).rates([link.merits(link.shares(linear))])
+    low, high = (found[f"{link.measure}_{end}"] for end in ("low", "high"))
+    row = {"truth": truth[link.measure], "estimate": found[link.measure], "width": high - low}
+    row["coverage"] = low <= row["truth"] <= high
+    if study.classes:
+        for rate in RATES[1:]:
+            row[f"{rate}_coverage"] = found[f"{rate}_low"] <= truth[rate] <= found[f"{rate}_high"]
+        low, high = delong(protocol.design, folds.splits, held_out)
+        row |= {"delong_coverage": low <= row["truth"] <= high, "delong_width": high - low}
+    return row
 
 
 def delong(design: Design, splits: list[Split], shares: list[np.ndarray]) -> tuple[float, float]:
@@ -163,43 +163,21 @@ def delong(design: Design, splits: list[Split], shares: list[np.ndarray]) -> tup
     return float(max(np.mean(aucs) - reach, 0)), float(min(np.mean(aucs) + reach, 1))
 
 
-def judge(
-    design: Design, splits: list[Split], shares: list[np.ndarray], truth: np.ndarray
-) -> dict[str, float]:
-    """One trial's intervals against its truth, beside DeLong's."""
-    found = Scorer(design, splits, 1 if design.codes.max() == 1 else None).rates(shares)
-    low, high = delong(design, splits, shares)
-    return {
-        "true_auc": truth[0],
-        "estimate": found["auc"],
-        **{
-            f"{rate}_coverage": found[f"{rate}_low"] <= value <= found[f"{rate}_high"]
-            for rate, value in zip(RATES, truth, strict=True)
-        },
-        "delong_coverage": low <= truth[0] <= high,
-        "width": found["auc_high"] - found["auc_low"],
-        "delong_width": high - low,
-    }
-
-
 def coverage(tuning: bool) -> pd.DataFrame:
-    """Means by scenario and size, and over all scenarios; on all splits, and on the first few."""
+    """Means by scenario and size, and over all scenarios of one outcome."""
     rows = []
     for name, scenario in SCENARIOS.items():
-        fresh = range(FIRST_FRESH_SEED, FIRST_FRESH_SEED + scenario.trials)
+        fresh = range(FIRST_FRESH_SEED, FIRST_FRESH_SEED + TRIALS)
         for n, seed in product(scenario.samples, range(TUNING_TRIALS) if tuning else fresh):
-            design, splits, shares, truth = trial(name, n, seed)
-            rows += [
-                {"splits": count, "scenario": name, "samples": n}
-                | judge(design, splits[:count], shares[:count], truth)
-                for count in (SPLITS, FEW_SPLITS)
-            ]
+            with threadpool_limits(1):
+                facts = {"outcome": scenario.outcome, "scenario": name, "samples": n}
+                rows.append(facts | trial(name, n, seed))
     trials = pd.DataFrame(rows)
-    trials = pd.concat([trials, trials.assign(scenario="all").sort_values("samples")])
-    cells = trials.groupby(["splits", "scenario", "samples"], sort=False)
-    table = cells.mean().assign(width_ratio=lambda t: t["width"] / t["delong_width"])
+    trials = pd.concat([trials, trials.assign(scenario="all")])
+    cells = trials.groupby(["outcome", "scenario", "samples"], sort=False)
+    table = cells.mean()
     table.insert(0, "trials", cells.size())
-    return table.reset_index().sort_values("splits", ascending=False, kind="stable")
+    return table.reset_index()
 
 
 if __name__ == "__main__":

@@ -1,32 +1,23 @@
 """Data sets with a known truth, built on real expression data.
 
-Every set has 1,000 real genes under random labels. Its first genes are a block in which some are
+A set has 1,000 real genes under random labels. Its first genes are a block in which some are
 changed in the cases; the others there are *neighbours*, which keep their real correlation with
 the true ones. The remaining genes come from the samples in another order. They keep their
 correlation with each other, and are independent of the label and of every true feature, so only
 they can be false finds.
 """
 
-import warnings
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-import rdata
 
 import stabkit
-from stabkit.catalog.files import locate, on_github
+from stabkit.outcome.survival import structured
 
 GENES, NEIGHBOURS = 1000, 100
 TRUE, TWIN, NEIGHBOUR, UNRELATED = ROLES = ("true", "twin", "neighbour", "unrelated")
 TWIN_CORRELATION = 0.95
-
-# Lenz et al. (2008), NEJM 359:2313, as the R package bujar holds them: 414 lymphomas.
-_LENZ = {
-    "chop": "9daa06f355f8225ef045b442660e6dcdbaeed26b9fad519539c0c97a43109323",
-    "rchop": "c3ea70b5441c912f2dcdfef9f0cb5be958984f522c473752b45e9aa70b96d9a1",
-}
-_BUJAR = ("cran/bujar", "9dbf65067d18bd65681c51d167615b297860383e")
 
 
 class Case(NamedTuple):
@@ -39,6 +30,9 @@ class Case(NamedTuple):
     size: float = 0.0
     classes: int = 2
     design: str = ""  # "batches", tied to the label, or "patients" with three samples each
+    # Survival also takes the designs "censoring", which differs by batch, and "hidden censoring".
+    outcome: str = "classes"
+    genes: int = GENES
 
 
 class Planted(NamedTuple):
@@ -53,25 +47,23 @@ def _matrix(source: str) -> np.ndarray:
         return np.random.default_rng(0).standard_normal((500, 5000))
     if source != "lenz":
         return stabkit.load(source).X
-    files = [
-        on_github(f"lenz/{name}.rda", *_BUJAR, f"data/{name}.rda", sha256)
-        for name, sha256 in _LENZ.items()
-    ]
-    with warnings.catch_warnings(action="ignore"):
-        cohorts = [next(iter(rdata.read_rda(locate(file)).values())) for file in files]
-    return np.vstack([cohort.to_numpy(float)[:, 2:] for cohort in cohorts])
+    return np.vstack([stabkit.load(name).X for name in ("chop", "rchop")], dtype=float)
 
 
 def plant(case: Case, seed: int) -> Planted:
     random, n = np.random.default_rng(seed), case.samples
     real = _matrix(case.sources[seed % len(case.sources)])
     X = real[np.ix_(random.permutation(len(real))[:n], random.permutation(real.shape[1]))]
-    X = X[:, X.std(axis=0) > 0][:, :GENES]
+    X = X[:, X.std(axis=0) > 0][:, : case.genes]
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     block = case.count + NEIGHBOURS if case.count else 0
     X[:, block:] = X[random.permutation(n), block:]
-    roles = np.array(ROLES)[np.searchsorted([case.count, case.count, block], range(GENES), "right")]
+    roles = np.array(ROLES)[
+        np.searchsorted([case.count, case.count, block], range(case.genes), "right")
+    ]
 
+    if case.outcome != "classes":
+        return _graded(case, X, roles, random)
     y, design = random.permutation(n) % case.classes, {}
     if case.design == "batches":  # with 25% and 75% cases
         design["strata"] = batch = np.arange(n) % 2
@@ -92,4 +84,28 @@ def plant(case: Case, seed: int) -> Planted:
         true[cases] *= case.size
     else:
         true[cases] += case.size * random.choice([-1, 1], case.count)
+    return Planted(stabkit.Dataset(X, y), roles, design)
+
+
+def _graded(case: Case, X: np.ndarray, roles: np.ndarray, random: np.random.Generator) -> Planted:
+    """A skewed value, or a log hazard, follows a hidden score; so do the true genes, by `size`."""
+    n, design, batch = len(X), {}, np.arange(len(X)) % 2
+    hidden, luck, ends = random.normal(size=n), random.exponential(size=n), random.uniform(0, 4, n)
+    if case.design == "patients":
+        design["group"] = patient = np.arange(n) // 3
+        X = X[3 * patient] + X[random.permutation(n)] / 3
+        hidden, luck, ends = hidden[patient], luck[patient], ends[patient]
+    elif case.design:
+        X[:, -GENES // 10 :] += 2 * batch[:, None]
+        design = {} if case.design == "hidden censoring" else {"strata": batch}
+    if case.change == "spread":
+        X[:, : case.count] *= case.size ** hidden[:, None]
+    else:
+        X[:, : case.count] += case.size * np.outer(hidden, random.choice([-1, 1], case.count))
+    level = hidden + batch * (case.design == "batches")
+    if case.outcome == "numeric":
+        return Planted(stabkit.Dataset(X, np.exp(level / 2), outcome="numeric"), roles, design)
+    times = luck / np.exp(level)
+    ends = np.where(batch * ("censoring" in case.design), ends / 10, ends)
+    y = structured(times <= ends, np.minimum(times, ends))
     return Planted(stabkit.Dataset(X, y), roles, design)

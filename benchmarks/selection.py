@@ -9,6 +9,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from itertools import combinations
@@ -16,7 +17,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from scipy.stats import kruskal, mannwhitneyu
+from scipy.stats import chi2, kruskal, mannwhitneyu, pearsonr, rankdata
 from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
@@ -33,6 +34,8 @@ RATE, FEW_SHUFFLES, RIVAL_TRIALS = 0.05, 39, 5
 ARRAYS, LENZ = ("alon", "dlbcl", "golub", "khan"), ("lenz",)
 BORDERLINE = "marked as borderline"  # no selection: only `seeds` reads it
 GOLUB_TRAINING = slice(34, 72)
+WIDE = 2500  # genes, at which the forest's test has two rounds
+NUMERIC, SURVIVAL = (partial(Case, outcome=kind) for kind in ("numeric", "survival"))
 
 # name: (case, data sets, the forest's shuffles, where None is the default)
 NULL = {
@@ -43,6 +46,18 @@ NULL = {
     "n = 48, batches": (Case(ARRAYS, 48, design="batches"), 40, FEW_SHUFFLES),
     "n = 48, patients": (Case(ARRAYS, 48, design="patients"), 40, FEW_SHUFFLES),
     "n = 300": (Case(LENZ, 300), 20, FEW_SHUFFLES),
+    "n = 40, wide": (Case(LENZ, 40, genes=WIDE), 40, None),
+    "numeric": (NUMERIC(ARRAYS, 40), 60, FEW_SHUFFLES),
+    "numeric, batches": (NUMERIC(ARRAYS, 48, design="batches"), 30, FEW_SHUFFLES),
+    "numeric, patients": (NUMERIC(ARRAYS, 48, design="patients"), 30, FEW_SHUFFLES),
+    "survival": (SURVIVAL(ARRAYS, 40), 60, FEW_SHUFFLES),
+    "survival, patients": (SURVIVAL(LENZ, 75, design="patients"), 20, FEW_SHUFFLES),
+    "survival, censoring": (SURVIVAL(LENZ, 80, design="censoring"), 40, FEW_SHUFFLES),
+    "survival, hidden censoring": (
+        SURVIVAL(LENZ, 80, design="hidden censoring"),
+        100,
+        FEW_SHUFFLES,
+    ),
 }
 POWER = {
     "few, weak": (Case(ARRAYS, 60, "shift", 8, 0.8), 40, FEW_SHUFFLES),
@@ -61,6 +76,12 @@ POWER = {
         30,
         None,
     ),
+    "spread, wide": (Case(LENZ, 100, "spread", 3, 3.0, genes=WIDE), 10, None),
+    "numeric, weak": (NUMERIC(ARRAYS, 60, "shift", 8, 0.5), 25, FEW_SHUFFLES),
+    "numeric, many strong": (NUMERIC(ARRAYS, 60, "shift", 300, 1.5), 10, FEW_SHUFFLES),
+    "numeric, spread": (NUMERIC(LENZ, 100, "spread", 3, 3.0), 10, FEW_SHUFFLES),
+    "survival, weak": (SURVIVAL(ARRAYS, 60, "shift", 8, 1.0), 25, FEW_SHUFFLES),
+    "survival, many strong": (SURVIVAL(LENZ, 80, "shift", 300, 2.0), 10, FEW_SHUFFLES),
 }
 RIVAL_CASES = ("few, weak", "few, strong", "many, strong")
 
@@ -76,7 +97,8 @@ def ours(planted: Planted, seed: int, shuffles: int | None = None) -> Finds:
     with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, STABKIT_CACHE=cache):
         engine = Engine(1, progress=False)
         evidence = against_shuffles(protocol, engine, plan)
-        alone = forest_test(protocol, engine, plan, RATE)
+        # The rival grows all its trees in every shuffle.
+        alone = forest_test(protocol, engine, replace(plan, heat_trees=plan.test_trees), RATE)
     family, discovery = (evidence.verdicts(control, RATE) for control in ("fwer", "fdr"))
     trusted = family["verdict"] == "trusted"
     return {
@@ -90,7 +112,21 @@ def ours(planted: Planted, seed: int, shuffles: int | None = None) -> Finds:
     }
 
 
+def _log_rank_p(X: np.ndarray, times: np.ndarray, events: np.ndarray) -> np.ndarray:
+    """The score test of each column's Cox model."""
+    at_risk = [X[times >= time] for time in times[events]]
+    score = X[events].sum(axis=0) - sum(each.mean(axis=0) for each in at_risk)
+    return chi2.sf(score**2 / sum(each.var(axis=0) for each in at_risk), 1)
+
+
 def _textbook(data: stabkit.Dataset) -> Finds:
+    """With Bonferroni's correction, and blind to batches and patients."""
+    if data.outcome.kind == "numeric":
+        p = pearsonr(rankdata(data.X, axis=0), rankdata(data.y)[:, None], axis=0).pvalue
+        return {"Spearman": p <= RATE / data.n_features}
+    if data.outcome.kind == "survival":
+        p = _log_rank_p(data.X, data.y["time"], data.y["event"])
+        return {"log-rank": p <= RATE / data.n_features}
     classes = [data.X[data.codes == code] for code in range(len(data.classes))]
     p = {"Wilcoxon": kruskal(*classes).pvalue}  # for two classes, its normal approximation
     if len(classes) == 2 and data.n_samples <= 120:

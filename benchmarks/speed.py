@@ -1,13 +1,16 @@
 """stabkit beside its peers: `python -m benchmarks.speed [PART ...]`, with the names in PARTS."""
 
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import product
 
+import numpy as np
 import pandas as pd
 
 import stabkit
@@ -19,6 +22,8 @@ from stabkit.learners import METHODS
 
 SECONDS = 0.5
 USUAL, LARGE = ((100, 7_000), (500, 2_000)), ((100, 70_000), (5_000, 2_000))
+ARRAYS, ADVISED = ("golub", "dlbcl", "vantveer"), ((100, 50_000), (10_000, 20), (1_000, 5_000))
+OPTRF_TREES = 45_000  # ten forests each of 250, 500, 750, 1,000 and 2,000 trees
 NEAR_ENOUGH = 0.02  # of the Kuncheva index; about the error of its difference over 200 splits
 
 
@@ -45,18 +50,14 @@ def _real_data(names: Sequence[str]) -> list[stabkit.Dataset]:
 
 
 def trees() -> None:
-    table = pd.concat(
-        race(data, cores, PEERS).assign(dataset=data.name, cores=cores)
-        for data in _real_data(paul.DATASETS)
-        for cores in (1, 2)
-    ).set_index(["dataset", "method", "cores"])
-    publish("speed-trees", table.reset_index(), 2)
+    tables = [race(data, 1, PEERS).assign(dataset=data.name) for data in _real_data(paul.DATASETS)]
+    publish("speed-trees", pd.concat(tables).set_index("dataset").reset_index(), 2)
 
 
 def cores() -> None:
     """Two threads over one, beside the most that the machine gives: two separate processes."""
     rows = []
-    for data, method in product(_real_data(paul.DATASETS), METHODS):
+    for data, method in product(_real_data(paul.DATASETS), METHODS[:2]):
         timed = partial(microseconds, "stabkit", data, [method], seconds=4 * SECONDS)
         one, two = (timed(threads)[method] for threads in (1, 2))
         with ThreadPoolExecutor(2) as pool:
@@ -100,20 +101,65 @@ def scale() -> None:
 
 def memory() -> None:
     """The peak of a whole process that makes the data and runs on two cores."""
-    # Linux's own figure, since `ru_maxrss` would start from this process's peak.
-    program = (
-        "import sys, stabkit; from stabkit.catalog.synthetic import planted\n"
-        "n, p, trees = map(int, sys.argv[1:])\n"
-        "stabkit.run(planted(n, p), trees=trees, splits=2, jobs=2, cache=False)\n"
-        "print(int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) / 1024)"
-    )
     rows = []
-    for n, p in LARGE:
-        for size in (10, 1000):
-            peak = subprocess.check_output([sys.executable, "-c", program, *map(str, (n, p, size))])
-            rows.append((n, p, size, float(peak), 1024 + 4 * 8 * n * p / 2**20))
+    for (n, p), size in product(LARGE, (10, 1000)):
+        cost = _cost(f"stabkit.run(planted({n}, {p}), trees={size}, splits=2, jobs=2, cache=False)")
+        rows.append((n, p, size, cost["peak_mb"], 1024 + 4 * 8 * n * p / 2**20))
     columns = ["samples", "features", "trees", "peak_mb", "allowed_mb"]
     publish("speed-memory", pd.DataFrame(rows, columns=columns), 0)
+
+
+def genotypes() -> None:
+    """Forests on the mice's SNPs; and the peak memory for 2,000 x 100,000 single bytes."""
+    mice = stabkit.load("mice")
+    mice = mice.with_labels(mice.y > np.median(mice.y))
+    tables = [
+        race(mice.take(slice(count)), 1, PEERS, ["forest"], 6 * SECONDS).assign(samples=count)
+        for count in (600, mice.n_samples)
+    ]
+    publish("speed-genotypes", pd.concat(tables), 1)
+    program = (
+        "X = np.random.default_rng(0).integers(3, size=(2000, 100_000), dtype=np.int8)\n"
+        "stabkit.run(stabkit.Dataset(X, X[:, 0] > 0), trees=100, splits=2, jobs=2, cache=False)"
+    )
+    publish("speed-genotypes-memory", pd.DataFrame([_cost(program)]), 1)
+
+
+def whole() -> None:
+    """All of `advise` with its files, from a cold start, beside the trees of one optRF call."""
+    rows, sources = [], [f"stabkit.load({data.name!r})" for data in _real_data(ARRAYS)]
+    for source in [*sources, *(f"planted({n}, {p})" for n, p in ADVISED)]:
+        data = eval(source, {"stabkit": stabkit, "planted": planted})
+        with tempfile.TemporaryDirectory() as out:
+            cost = _cost(f"stabkit.advise({source}, jobs=1, cache=False).save({out!r})")
+        peer = (
+            microseconds("ranger", data, ["forest"], 1, 4 * SECONDS)["forest"] / 1e6 * OPTRF_TREES
+        )
+        shape = {"dataset": data.name, "samples": data.n_samples, "features": data.n_features}
+        rows.append(shape | cost | {"ranger_seconds": peer, "share": cost["cpu_seconds"] / peer})
+        publish("speed-whole", pd.DataFrame(rows), 2)
+
+
+def first() -> None:
+    """A first forest, which must be compiled, beside a later one."""
+    program = "stabkit.run(planted(40, 200), trees=10, splits=2, cache=False)"
+    with tempfile.TemporaryDirectory() as empty:
+        rows = [{"run": run} | _cost(program, NUMBA_CACHE_DIR=empty) for run in ("first", "later")]
+    publish("speed-first", pd.DataFrame(rows), 1)
+
+
+def _cost(program: str, **environment: str) -> dict[str, float]:
+    """Of a whole process. The peak is Linux's own, as `ru_maxrss` would start from this one's."""
+    lines = [
+        "import time, numpy as np, stabkit; from stabkit.catalog.synthetic import planted",
+        program,
+        "peak = open('/proc/self/status').read().split('VmHWM:')[1].split()[0]",
+        "print(time.process_time(), int(peak) / 1024)",
+    ]
+    said = subprocess.check_output(
+        [sys.executable, "-c", "\n".join(lines)], env=os.environ | environment
+    )
+    return dict(zip(("cpu_seconds", "peak_mb"), map(float, said.split()), strict=True))
 
 
 def start() -> None:
@@ -133,7 +179,10 @@ def _seconds(words: list[str]) -> float:
     return time.perf_counter() - began
 
 
-PARTS = {part.__name__: part for part in (start, trees, cores, stability, scale, memory)}
+PARTS = {
+    part.__name__: part
+    for part in (first, start, trees, cores, genotypes, whole, stability, scale, memory)
+}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or PARTS:

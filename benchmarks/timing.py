@@ -16,19 +16,21 @@ import numpy as np
 from stabkit import Dataset
 
 R_PEERS = ("ranger", "randomForest")
-PEERS = (*R_PEERS, "scikit-learn", "ydf")
+PEERS = (*R_PEERS, "scikit-learn")
 SECONDS_CAP, BYTES_CAP = 90, 12 << 30
-_RSCRIPT = os.environ.get("RSCRIPT", "Rscript")
+RSCRIPT = os.environ.get("RSCRIPT", "Rscript")
 
 
 @cache
 def installed(name: str) -> bool:
     """Whether a peer can run. If not, say so once."""
     if name in R_PEERS:
-        probe = [_RSCRIPT, "-e", f"library({name})"]
-        found = shutil.which(_RSCRIPT) and not subprocess.run(probe, capture_output=True).returncode
+        probe = [RSCRIPT, "-e", f"library({name})"]
+        found = shutil.which(RSCRIPT) and not subprocess.run(probe, capture_output=True).returncode
     else:
-        found = find_spec({"scikit-learn": "sklearn"}.get(name, name)) is not None
+        found = (
+            find_spec({"scikit-learn": "sklearn", "scikit-survival": "sksurv"}[name]) is not None
+        )
     if not found:
         print(f"SKIPPED {name}: it is not installed; see docs/performance.md", flush=True)
     return bool(found)
@@ -42,10 +44,11 @@ def microseconds(
     X = np.where(np.isnan(data.X), np.nanmedian(data.X, axis=0), data.X)
     runner = [sys.executable, "-m", "benchmarks.contender"]
     if name in R_PEERS:
-        runner = [_RSCRIPT, str(Path(__file__).with_name("contender.R"))]
+        runner = [RSCRIPT, str(Path(__file__).with_name("contender.R"))]
     with tempfile.NamedTemporaryFile() as file:
-        np.c_[data.codes, X][rows].astype(float).tofile(file.name)
-        command = [*runner, name, file.name, *map(str, (len(rows), cores, seconds)), *methods]
+        np.c_[outcome_columns(data), X][rows].astype(float).tofile(file.name)
+        command = [*runner, name, file.name, *map(str, (len(rows), cores, seconds))]
+        command += [data.outcome.kind, *methods]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=_cap) as child:
             try:
                 output = child.communicate(timeout=SECONDS_CAP)[0]
@@ -57,6 +60,12 @@ def microseconds(
     for method in set(methods) - set(times):
         print(f"SKIPPED {name}, {method} on {data.name}: it failed or hit a cap", flush=True)
     return times
+
+
+def outcome_columns(data: Dataset) -> np.ndarray:
+    """(samples, 2): the time and the event, or else the class or the value twice."""
+    table = data.codes[:, None] if data.classes else data.outcome.table[data.codes]
+    return table[:, [0, -1]]
 
 
 def _cap() -> None:

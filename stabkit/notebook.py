@@ -37,6 +37,7 @@ from stabkit.plots import style
 from stabkit.protocol import Protocol
 
 if TYPE_CHECKING:
+    from stabkit.signature import Signature, Validation
     from stabkit.widgets.explorer import Explorer
 
 __all__ = ["explorer", "finding", "parameters", "say"]
@@ -100,6 +101,33 @@ class Given:
             display(_record("read", name=data.name, fingerprint=data.fingerprint), raw=True)
         return data
 
+    def validate(self, signature: "Signature") -> "Validation | None":
+        """The signature on the notebook's `cohort`, if it names one.
+
+        Args:
+            signature: What `advice.model()` returned.
+        """
+        if not (cohort := self.cohort):
+            return None
+        return signature.validate(
+            cohort.pop("dataset"), **cohort, **self._among(["rescale", "preprocess"])
+        )
+
+    @property
+    def cohort(self) -> dict[str, Any]:
+        """How to read the second cohort: as the first, but for its own sheet and conditions."""
+        values = self.values
+        if not (values.get("cohort") or values.get("cohort_where")):
+            return {}
+        dataset = values.get("cohort", values["dataset"])
+        labels = values.get("labels") if dataset == values["dataset"] else None
+        own = {"labels": values.get("cohort_labels", labels), "where": values.get("cohort_where")}
+        return (
+            self._among(options.READING.keys() - {"drop", "categorical"})
+            | own
+            | {"dataset": dataset}
+        )
+
     def _among(self, names: Collection[str]) -> dict[str, Any]:
         return {name: value for name, value in self.values.items() if name in names}
 
@@ -155,7 +183,7 @@ def explorer(controls: "Explorer") -> None:
         controls: The results, and the columns to choose by.
     """
     if BUILDING in os.environ:
-        lines = (controls.lines, controls.y, controls.series)
+        lines = (controls.lines, controls.y, controls.series, controls.x)
         display(explorer_bundle(controls.first, controls.tables, *lines), raw=True)
     else:
         display({**controls._repr_mimebundle_(), "text/plain": LIVE}, raw=True)

@@ -400,10 +400,17 @@ def measure_references(
     sizes: list[int],
     top: int,
     splits: int,
+    each: int | None = None,
 ) -> pd.DataFrame:
-    """`references`, on an engine that is running and with arguments that need no checking."""
+    """`references`, on an engine that is running and with arguments that need no checking.
+
+    `each` is the number of splits under each shuffle.
+    """
     data, design = protocol.data, protocol.design
-    learner, each = protocol.trees(method, sizes, importances), max(2, 2 * splits // SHUFFLES)
+    learner, each = (
+        protocol.trees(method, sizes, importances),
+        each or max(2, 2 * splits // SHUFFLES),
+    )
     shuffles = [split for k in range(SHUFFLES) for split in design.shuffled(k).holdouts(each)]
     summaries = engine.fit(data, learner, shuffles + design.halves(splits), top, "references")
     rankings, rows = np.stack([summary.rankings for summary in summaries], axis=2), []

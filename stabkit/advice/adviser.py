@@ -30,6 +30,8 @@ from stabkit.options import (
 )
 from stabkit.protocol import Protocol, measure_references
 
+_SHUFFLED_SPLITS = 4  # under each shuffle of the references, which is six pairs of lists
+
 
 def advise(
     data: Dataset,
@@ -156,5 +158,12 @@ def _references(protocol: Protocol, engine: Engine, plan: Plan, main: Outlook) -
     last = max(min(main.trees_needed(plan.tolerances)["selection"], most), min(main.pilot, most))
     sizes = [size for size in sorted({*GRID, last}) if size <= last]
     return measure_references(
-        protocol, engine, plan.method, [main.importance], sizes, plan.top, plan.halves
+        protocol,
+        engine,
+        plan.method,
+        [main.importance],
+        sizes,
+        plan.top,
+        plan.halves,
+        _SHUFFLED_SPLITS,
     )

@@ -21,7 +21,7 @@ from stabkit.signature.link import limits
 from stabkit.signature.ridge import link_of
 
 FOLDS, _FEWEST_FOLDS = 10, 5
-_MOST_REPEATS, _TESTS = 3, 200  # a small study is dealt out again, up to this many predictions
+_MOST_REPEATS, _TESTS = 3, 140  # a small study is dealt out again, up to this many predictions
 _SIZES = (1, 2, 5, 10, 25, 50)
 _SELECTORS = {
     "forest": panels.ForestPanel,

@@ -6,15 +6,16 @@ shuffled labels. A feature's adjusted p-value is the smaller of its two, each di
 test's share of the rate. docs/feature-test.md has the reasons and the measured rates.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import false_discovery_control, rankdata
+from scipy.stats import false_discovery_control
 
 from stabkit._base import matrix
 from stabkit.advice.plan import Plan
-from stabkit.advice.univariate import RankTest, Shuffled
+from stabkit.advice.univariate import RankTest, Shuffled, global_p
 from stabkit.dataset import Dataset
 from stabkit.engine import Engine
 from stabkit.protocol import Protocol
@@ -23,7 +24,7 @@ VERDICTS = ("trusted", "uncertain", "not_supported")
 NEAR_MISS = 2  # an uncertain feature would be trusted at this multiple of the error rate
 
 _MOST_STEPS = 10
-_SUM_HANDICAP = 3  # no feature is surer than the whole, so the largest score gets most of the rate
+_FINALISTS = 16  # times the labellings that the error rate allows to win
 _SEED_ERRORS = 3  # two seeds differ by up to this many standard errors of one, 97 times in 100
 _CENSORING_P, _CENSORING_SHUFFLES = 0.01, 999
 _HALF_CREDIT = 16  # the squared rank z that halves a credit; about where Bonferroni's bar lies
@@ -102,7 +103,7 @@ def against_shuffles(protocol: Protocol, engine: Engine, plan: Plan) -> Evidence
 
 def _rank_p_values(found: Shuffled, shuffles: int) -> PValues:
     return PValues(
-        global_p(found.largest, found.total),
+        found.global_p,
         _by_another_seed(found.family_p, shuffles),
         _by_another_seed(found.single_p, found.n_pooled),
     )
@@ -113,8 +114,7 @@ def _censoring_p(data: Dataset, protocol: Protocol) -> float | None:
     if (censoring := data.outcome.nuisance(data.codes)) is None:
         return None
     found = RankTest(data, protocol.design, censoring).against_shuffles(_CENSORING_SHUFFLES)
-    p = global_p(found.largest, found.total)
-    return p if p <= _CENSORING_P else None
+    return found.global_p if found.global_p <= _CENSORING_P else None
 
 
 def _as_preprocessed(protocol: Protocol) -> Dataset | None:
@@ -158,35 +158,58 @@ def forest_test(
 
     Strong features take the credit of weaker ones. So those found at `rate`, and those `known`
     already, are turned into noise, and the real forest is grown again.
+
+    On wide data the test has two rounds. A feature's score counts only if it reached a cut in a
+    first round of few trees, so most shuffles need no more. The real labels pass the same cut, and
+    the test stays exact.
     """
-    data, design, trees = protocol.data, protocol.design, plan.test_trees
+    data, design = protocol.data, protocol.design
     splits = [design.everything()._replace(codes=design.tested_codes)]
     splits += [design.shuffled(k).everything() for k in range(plan.shuffles)]
     discounts = np.ones((len(splits), 1))
     if ranks:
         discounts = 1 + ranks.squared_z(np.array([split.codes for split in splits])) / _HALF_CREDIT
 
-    def real_credit(data: Dataset) -> np.ndarray:
+    def shuffled_credit(which: np.ndarray, trees: int) -> np.ndarray:
+        learner = protocol.trees("forest", [trees], ["expected"])
+        fits = engine.fit(data, learner, [splits[k] for k in which], 1, "label shuffles")
+        return [fit.scores[0] for fit in fits] / discounts[which]
+
+    def real_credit(data: Dataset, trees: int) -> np.ndarray:
         """(2, features): the scores, and their standard errors over trees."""
         learner = protocol.trees("forest", [trees], ["expected"], detailed=True)
         (fit,) = engine.fit(data, learner, splits[:1], 1, "real labels")
         return np.array([fit.scores[0], np.sqrt(fit.variances[0] / trees)]) / discounts[0]
 
-    learner = protocol.trees("forest", [trees], ["expected"])
-    fits = engine.fit(data, learner, splits[1:], 1, "label shuffles")
-    null, real = Null([fit.scores[0] for fit in fits] / discounts[1:], plan.top), real_credit(data)
-    whole_p, blank, rate = null.global_p(real[0]), np.zeros(data.n_features, bool), rate + 1e-14
+    scores = shuffled_credit(np.arange(1, len(splits)), plan.heat_trees)
+    null, cut = Null(scores, plan.top), -np.inf
+    if plan.heat_trees < plan.test_trees:
+        largest = scores.max(axis=1)
+        cut = np.sort(largest)[-min(len(largest), math.ceil(_FINALISTS * rate * len(splits)))]
+        finalists = np.flatnonzero(largest >= cut)
+        final = shuffled_credit(1 + finalists, plan.test_trees) * (scores[finalists] >= cut)
+        null.settle(finalists, final.max(axis=1))
+
+    def credit(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+        """`real_credit` as it is compared, and the scores in the first round."""
+        heat = real_credit(data, plan.heat_trees)
+        if plan.heat_trees == plan.test_trees:
+            return heat, heat[0]
+        return real_credit(data, plan.test_trees) * (heat[0] >= cut), heat[0]
+
+    real, heat = credit(data)
+    whole_p, blank = null.global_p(real[0], heat), np.zeros(data.n_features, bool)
     for _ in range(_MOST_STEPS):
         found = known | blank
-        if found.any() or whole_p <= rate:
-            found |= null.family_p(real[0]) <= rate
+        if found.any() or whole_p <= rate + 1e-14:
+            found |= null.family_p(real[0]) <= rate + 1e-14
         if found.all() or (found == blank).all():
             break
         blank = found
-        real = np.where(blank, real, real_credit(_blanked(data, blank, design.seed)))
+        real = np.where(blank, real, credit(_blanked(data, blank, design.seed))[0])
 
     margin = _SEED_ERRORS * np.hypot(real[1], null.error_of_bar(rate))
-    scores = real[0] + np.outer([0, 1, -1], margin)
+    scores = real[0] + np.outer([0, 1, -1], margin * (real[0] > 0))
     return PValues(whole_p, null.family_p(scores), null.single_p(scores))
 
 
@@ -203,25 +226,29 @@ class Null:
     def __init__(self, scores: np.ndarray, top: int) -> None:
         self._top, self._pooled = top, np.sort(scores, axis=None)
         self._lists = np.array([self._best(row) for row in scores])
-        self._largest = np.sort(self._lists.max(axis=1))
+        self._largest = self._lists.max(axis=1)
+
+    def settle(self, finalists: np.ndarray, largest: np.ndarray) -> None:
+        """Take the largest scores of a second round. Who did not reach it has 0."""
+        self._largest = np.bincount(finalists, largest, len(self._lists))
 
     def family_p(self, scores: np.ndarray) -> np.ndarray:
         """The share of labellings, the real one among them, whose largest score is as high."""
-        return _share_as_high(self._largest, scores)
+        return _share_as_high(np.sort(self._largest), scores)
 
     def single_p(self, scores: np.ndarray) -> np.ndarray:
         """The share of all shuffled scores that are as high."""
         return _share_as_high(self._pooled, scores)
 
-    def global_p(self, scores: np.ndarray) -> float:
+    def global_p(self, scores: np.ndarray, first_round: np.ndarray | None = None) -> float:
         """By the largest score, and by the sum of the top s."""
-        lists = np.vstack([self._best(scores), self._lists])
-        return global_p(lists.max(axis=1), lists.sum(axis=1))
+        lists = np.vstack([self._best(scores if first_round is None else first_round), self._lists])
+        return global_p(np.r_[scores.max(), self._largest], lists.sum(axis=1))
 
     def error_of_bar(self, rate: float) -> float:
         """The standard error of the score that passes at `rate`, if maxima follow Gumbel's law."""
-        scale = self._largest.std() * np.sqrt(6) / np.pi
-        return float(scale / np.sqrt(rate * len(self._largest)))
+        scale = self._lists.max(axis=1).std() * np.sqrt(6) / np.pi
+        return float(scale / np.sqrt(rate * len(self._lists)))
 
     def _best(self, scores: np.ndarray) -> np.ndarray:
         return np.sort(np.partition(scores, -self._top)[-self._top :]).astype(float)
@@ -229,14 +256,3 @@ class Null:
 
 def _share_as_high(ascending: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return (1 + len(ascending) - np.searchsorted(ascending, scores)) / (1 + len(ascending))
-
-
-def global_p(largest: np.ndarray, total: np.ndarray) -> float:
-    """One strong feature raises the largest statistic, and many weak ones their total.
-
-    Both have an entry for each labelling, the real one first. The better of its two ranks counts.
-    """
-    ranks = rankdata([-largest, -total], "max", axis=1) * [[1], [_SUM_HANDICAP]]
-    better, worse = np.sort(ranks, axis=0)
-    statistic = better * (worse.max() + 1) + worse
-    return float(np.mean(statistic <= statistic[0]))

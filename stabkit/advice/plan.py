@@ -14,7 +14,7 @@ from stabkit.study import choose_top, tolerances
 
 # A pilot's trees; its least and most splits; and the samples that they may hold in all, since a
 # large study's splits differ little. A tree that scores every feature costs and tells far more.
-_LIGHT_PILOT, _HEAVY_PILOT = (500, 30, 200, 12_000), (50, 12, 50, 6_000)
+_LIGHT_PILOT, _HEAVY_PILOT = (500, 30, 200, 7_500), (50, 12, 50, 2_800)
 _REFERENCE_TREES = (2_000, 100)  # light and heavy
 _LEAST_PILOT = 10  # fewer trees cannot tell their own variance
 _HALVES = 20  # pairs, which give the replication to about 0.02
@@ -22,6 +22,7 @@ _FOREST_SHARE = 0.2  # with half, the rank test falls short of Bonferroni's on w
 _SHUFFLES = 199  # the forest's fifth of 5% is then two labellings in 200
 # The least and most work of each test. The budgets, times the matrix's cells, take a few seconds.
 _TEST_TREES = (10, 50, 60_000_000)  # expected credit has settled by 50 trees
+_WIDE, _HEAT_TREES = 2_000, 10  # past so many features, the shuffles would be most of the work
 _RANK_SHUFFLES = (1_999, 9_999, 20_000_000_000)  # with 9,999, two seeds give nearly one list
 
 
@@ -43,6 +44,7 @@ class Plan:
     shuffles: int
     rank_shuffles: int
     test_trees: int
+    heat_trees: int  # in the test's first round; as many, if it has only one
     panel: int | str | tuple[str, ...] | None
     samples: tuple[int, ...]
     n_units: int
@@ -63,6 +65,8 @@ class Plan:
         if "pilot" in given:
             options.whole_number("pilot", given["pilot"], _LEAST_PILOT)
         shuffles, cells = _shuffles(given.get("shuffles"), rate), data.n_samples * data.n_features
+        test_trees = _affordable(cells, *_TEST_TREES)
+        two_rounds = control == "fwer" and data.n_features > _WIDE and test_trees > 2 * _HEAT_TREES
         return cls(
             method=methods[0],
             importances=tuple(dict.fromkeys([*wanted, "permutation", "expected"])),
@@ -75,7 +79,8 @@ class Plan:
             tolerances=tolerances(given.get("tolerance")),
             shuffles=shuffles,
             rank_shuffles=max(shuffles, _affordable(cells, *_RANK_SHUFFLES)),
-            test_trees=_affordable(cells, *_TEST_TREES),
+            test_trees=test_trees,
+            heat_trees=_HEAT_TREES if two_rounds else test_trees,
             panel=given.get("panel"),
             samples=tuple(given.get("samples", ())),
             n_units=protocol.design.n_units,
@@ -107,7 +112,7 @@ class Plan:
         return {
             "pilot forests": sum(cost(n, math.prod(self.pilot_for(n))) for n in self.importances),
             "references": cost(self.importances[0], 2 * self.halves * self.reference_trees),
-            "test of features": self.shuffles * self.test_trees * heavy * 1.5,
+            "test of features": self.shuffles * (self.heat_trees + self.test_trees / 5) * heavy,
             "signature": folds * (RANKING_TREES * heavy + 5 * MODEL_TREES),
             "samples needed": self.halves * samples.TREES * heavy,
         }

@@ -9,13 +9,10 @@ from matplotlib.figure import Figure
 from stabkit._base.words import shown_names
 from stabkit.forest import IMPORTANCE_NAMES
 from stabkit.plots import style
+from stabkit.signature.ridge import LINKS
 
 _MOST_TREES_SHOWN = 100_000
-_SELECTORS = {
-    "forest": ("Forest", style.look("forest")),
-    "lasso": ("Lasso", style.look("l1-logistic")),
-    "univariate": ("Univariate", style.look("red")),
-}
+_ACCURACY = {"accuracy": "Share of predictions", "r2": "R²", "concordance": "Share of pairs"}
 
 
 @style.styled
@@ -24,9 +21,12 @@ def outlook(forecast: pd.DataFrame, references: pd.DataFrame) -> Figure:
     figure, axes = style.panels(1, 3, height=3.6, sharex=True)
     groups = forecast[forecast["trees"] <= _MOST_TREES_SHOWN].groupby("importance", sort=False)
     method, first = forecast["method"].iloc[0], groups.get_group(forecast["importance"].iloc[0])
-    for panel, measure in zip(axes[0], ("accuracy", "prediction_stability"), strict=False):
+    accuracy = next(name for name in _ACCURACY if name in forecast)
+    steadiness = _ACCURACY["accuracy"] if accuracy == "accuracy" else "Intraclass correlation"
+    titles = {accuracy: _ACCURACY[accuracy], "prediction_stability": steadiness}
+    for panel, (measure, title) in zip(axes[0], titles.items(), strict=False):
         _curve(panel, first, measure, style.colour(method), style.label(method))
-        panel.set(title=style.label(measure), ylabel="Share of predictions")
+        panel.set(title=style.label(measure), ylabel=title)
     panel = axes[0, 2]
     for kind, rows in groups:
         _curve(
@@ -101,19 +101,21 @@ def signature(table: pd.DataFrame) -> Figure:
     """Accuracy and stability against the size of the panel, by selector."""
     figure, axes = style.panels(1, 2, height=3.3, width=7.5, sharex=True)
     accuracy, stability = axes[0]
+    link = next(link for link in LINKS.values() if link.measure in table)
+    measure = link.measure
     for selector, rows in table.groupby("selector", sort=False):
         if selector == "covariates":
             accuracy.axhline(
-                rows["auc"].iloc[0], color=style.INK, ls="--", label="Covariates alone"
+                rows[measure].iloc[0], color=style.INK, ls="--", label="Covariates alone"
             )
             continue
-        name, look = _SELECTORS[selector]
-        accuracy.plot(rows["top"], rows["auc"], label=name, **look)
+        name, look = style.label(str(selector)), style.look(str(selector))
+        accuracy.plot(rows["top"], rows[measure], label=name, **look)
         stability.plot(rows["top"], rows["stability"], **look)
         if selector == "forest":
-            _band(accuracy, rows.assign(trees=rows["top"]), "auc", look["color"])
-    accuracy.axhline(0.5, color=style.GREY, linestyle=":", label="Chance")
-    accuracy.set(title="Accuracy of the panel", ylabel="AUC")
+            _band(accuracy, rows.assign(trees=rows["top"]), measure, look["color"])
+    accuracy.axhline(link.chance, color=style.GREY, linestyle=":", label="Chance")
+    accuracy.set(title="Accuracy of the panel", ylabel=style.label(measure))
     stability.set(
         title="Stability of the panel", ylabel="Agreement between splits", ylim=(-0.05, 1.05)
     )
@@ -121,4 +123,22 @@ def signature(table: pd.DataFrame) -> Figure:
         style.log_axis(panel, "Features in the panel, s")
         panel.set_xticks(table.loc[table["selector"] == "forest", "top"])
     style.legend(figure, columns=5)
+    return figure
+
+
+@style.styled
+def replication(table: pd.DataFrame) -> Figure:
+    """The agreement of two studies' lists against their size, dashed where it is unchecked."""
+    figure, axes = style.panels(height=3.3, width=6)
+    panel, colour, checked = axes[0, 0], style.colour("expected"), table[table["checked"]]
+    beyond = table.iloc[len(checked) - 1 :]
+    panel.plot(checked["samples"], checked["replication"], "o-", color=colour, label="Forecast")
+    panel.plot(beyond["samples"], beyond["replication"], "--", color=colour, label="Unchecked")
+    panel.fill_between(
+        table["samples"], table["low"], table["high"], color=colour, alpha=0.15, lw=0
+    )
+    panel.axhline(0.5, color=style.GREY, linestyle=":", label="Half the list")
+    panel.set(ylabel="Kuncheva index", ylim=(-0.02, 1))
+    style.log_axis(panel, "Samples in each of two studies")
+    style.legend(figure)
     return figure

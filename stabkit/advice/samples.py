@@ -2,7 +2,7 @@
 
 The features' rank statistics show how their true effects are spread (Ein-Dor et al. 2006). Two
 studies of any size are simulated from that, with the noise correlated as in the data. The curve is
-then moved toward what forests really do on two halves of the samples. docs/samples.md has the check.
+then moved toward what forests do on two halves of the samples. docs/samples.md has the check.
 """
 
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from scipy.special import ndtr, ndtri
 
 from stabkit import metrics
 from stabkit.advice.univariate import RankTest
+from stabkit.dataset import Dataset
 from stabkit.engine import Engine
 from stabkit.protocol import Protocol
 from stabkit.resampling import Split
@@ -52,6 +53,21 @@ def ingredients(
     )
     halves = agreement(protocol, engine, protocol.design.halves(pairs), top)
     return Ingredients(ratios, simulate(ranks, top, ratios, protocol.design.seed), halves, signal)
+
+
+def of_pilot(data: Dataset, top: int, seed: int = 0, engine: Engine | None = None) -> Ingredients:
+    """As in `stabkit.advise`, but quicker: the rank test alone says whether there is a signal.
+
+    Args:
+        data: The pilot study.
+        top: s, the length of the feature list.
+        seed: The source of all randomness.
+        engine: Where the forests are grown.
+    """
+    protocol = Protocol.of(data, seed)
+    ranks = RankTest(protocol.data, protocol.design)
+    signal = ranks.against_shuffles(999).global_p <= 0.04  # the rank test's share of 5%
+    return ingredients(protocol, engine or Engine(), ranks, top, signal)
 
 
 def agreement(protocol: Protocol, engine: Engine, splits: Sequence[Split], top: int) -> float:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc, chdtri
+from scipy.stats import rankdata
 
 from stabkit._base import matrix
 from stabkit._base.matrix import centred_ranks, group_means
@@ -16,6 +17,7 @@ from stabkit.resampling import Design
 _DIGITS = 9  # ranks often tie, and a processor's rounding errors must not part them
 _NOTABLE = 0.01  # the p-value past which a feature adds to the test of all features together
 _POOLED_SHUFFLES = 1000  # times the features, these resolve any false discovery rate in use
+_SUM_HANDICAP = 3  # no feature is surer than the whole, so the largest score gets most of the rate
 _IN_CACHE = 8  # times fewer shuffles at once than memory allows, so that they stay in the cache
 
 
@@ -35,6 +37,10 @@ class Shuffled(NamedTuple):
     largest: np.ndarray  # (1 + shuffles) each labelling's largest statistic; the real one is first
     total: np.ndarray  # (1 + shuffles) the sum by which its statistics pass `_NOTABLE`
     least_p: float  # the `family_p` of a feature that follows the outcome perfectly
+
+    @property
+    def global_p(self) -> float:
+        return global_p(self.largest, self.total)
 
 
 class _Contrasts(NamedTuple):
@@ -241,6 +247,17 @@ class RankTest:
 
     def _best_of_levels(self, p: np.ndarray) -> np.ndarray:
         return np.minimum.reduceat(p, self._starts)
+
+
+def global_p(largest: np.ndarray, total: np.ndarray) -> float:
+    """One strong feature raises the largest statistic, and many weak ones their total.
+
+    Both have an entry for each labelling, the real one first. The better of its two ranks counts.
+    """
+    ranks = rankdata([-largest, -total], "max", axis=1) * [[1], [_SUM_HANDICAP]]
+    better, worse = np.sort(ranks, axis=0)
+    statistic = better * (worse.max() + 1) + worse
+    return float(np.mean(statistic <= statistic[0]))
 
 
 def midranks(data: Dataset, features: np.ndarray) -> np.ndarray:

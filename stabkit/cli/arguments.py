@@ -10,6 +10,7 @@ from stabkit.options import OPTIONS
 
 RUN = (*options.CURVES, *options.DESIGN, *options.ENGINE)
 ADVICE = (*RUN, *options.ADVICE)
+COHORT = ("cohort", "cohort_labels", "cohort_where", "rescale")
 DATA = ("dataset", *options.READING)
 _FILES = ("dataset", "labels", "annotation", "cohort", "cohort_labels", "signature")
 _CODE = ("preprocess", "compare")

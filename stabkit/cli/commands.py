@@ -102,9 +102,8 @@ def apply(parser: ArgumentParser, words: list[str]) -> None:
     _print_wrapped(found.verdict)
     if given.out:
         found.save(given.out, arguments.inputs(given))
-        print(
-            f"\nWrote predictions.csv{', validation.json and figures' * found.has_outcome} to {given.out}"
-        )
+        also = ", validation.json and figures" * found.has_outcome
+        print(f"\nWrote predictions.csv{also} to {given.out}")
     else:
         print(f"\n{found.predictions.to_string(index=False, float_format='{:.4g}'.format)}")
 
@@ -131,12 +130,12 @@ def report(parser: ArgumentParser, words: list[str]) -> None:
     parser.add_argument(
         "--notebooks", metavar="DIR", type=Path, help="use your edited copies of the notebooks"
     )
-    arguments.add_options(parser, arguments.ADVICE)
+    arguments.add_options(parser, arguments.ADVICE + arguments.COHORT)
     given = parser.parse_args(words)
-    chosen = arguments.chosen(given, arguments.DATA + arguments.ADVICE)
+    chosen = arguments.chosen(given, arguments.DATA + arguments.ADVICE + arguments.COHORT)
     plan = presets.plan(given.preset, chosen, given.notebooks)
-    # A chapter's key cannot see changes to the user's own preprocessing code.
-    cache = given.cache is not False and not given.preprocess
+    # A chapter's key cannot see changes to the user's own code.
+    cache = given.cache is not False and not (given.preprocess or given.compare)
     print(build(plan, given.out, cache, arguments.inputs(given)).absolute())
 
 

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from stabkit import __version__
+from stabkit._base import interrupts
 from stabkit._base.errors import StabkitError
 
 # Each command is a function of its parser and the words that follow its name.
@@ -23,6 +24,8 @@ COMMANDS = {
     "notebooks": ("commands:notebooks", "copy the notebooks to a folder of yours"),
     "fetch": ("commands:fetch", "download catalog data sets into the cache"),
 }
+_INTERRUPTED = "stabkit: interrupted; the same command resumes from the cache"
+_CTRL_C = 130  # the shell's code for it
 
 
 class _Parser(argparse.ArgumentParser):
@@ -51,8 +54,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"stabkit: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("stabkit: interrupted; the same command resumes from the cache", file=sys.stderr)
-        return 130  # the shell's code for Ctrl-C
+        print(_INTERRUPTED, file=sys.stderr, flush=True)
+        interrupts.said.set()
+        return _CTRL_C
     return 0
 
 
@@ -60,6 +64,7 @@ def console() -> int:
     """`main`, in a process that ends with it."""
     # The imports make many objects that live for good. Sweeping them costs a fifth of the start.
     gc.set_threshold(100_000)
+    interrupts.end_soon_after_ctrl_c(_INTERRUPTED, _CTRL_C)
     status = main()
     gc.freeze()
     return status

@@ -11,7 +11,9 @@ from stabkit import metrics, options
 from stabkit.advice.forecast import look_ahead
 from stabkit.dataset import Dataset
 from stabkit.engine import Engine
+from stabkit.outcome import Tested
 from stabkit.protocol import Protocol
+from stabkit.resampling import Split
 
 _TIMING_SECONDS = 0.05  # long enough for the clock, and for set-up to be a small part
 _SEEDS = 10  # real forests on all rows: 45 pairs, at a twentieth of the cost of 200 splits
@@ -34,6 +36,15 @@ def sizes(
         method: [size for size in grid if size <= cap or not method.startswith("bagging")]
         for method in options.choices("method", methods, options.METHODS)
     }
+
+
+def scored(
+    protocol: Protocol, splits: Sequence[Split], predicted: Sequence[np.ndarray]
+) -> list[float]:
+    """The R² or concordance of each split's `predicted` values together, and their stability."""
+    outcome, tested = protocol.data.outcome, Tested.of(splits, protocol.design.strata)
+    found = outcome.estimates(tested, np.concatenate(predicted))
+    return [found[outcome.headline].value, found["prediction_stability"].value]
 
 
 def seconds_a_tree(data: Dataset, method: str, importance: str) -> float:
@@ -103,7 +114,12 @@ def forecast(
         outlook = look_ahead(protocol, running, "forest", importance, pilot, splits, top, trees)
     rows = [
         (name, size, *outlook.at(size)[[name, f"{name}_low", f"{name}_high"]])
-        for name in ("accuracy", "prediction_stability", "selection_stability", "seed_agreement")
+        for name in (
+            outlook.measure,
+            "prediction_stability",
+            "selection_stability",
+            "seed_agreement",
+        )
         for size in trees
     ]
     columns = ["measure", "trees", "forecast", "forecast_low", "forecast_high"]

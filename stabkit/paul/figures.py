@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from stabkit._base.words import shown_names
 from stabkit.plots import style
-from stabkit.plots.convergence import MEASURES, line, ring
+from stabkit.plots.convergence import line, measures_of, ring
 from stabkit.resampling import Split
 
 
@@ -35,9 +35,9 @@ def overview(table: pd.DataFrame, settled: pd.DataFrame) -> Figure:
     figure, axes = _side_by_side(len(groups))
     for panel, (name, rows) in zip(axes, groups, strict=True):
         colour = style.colour(rows["method"].iloc[0])
-        for measure, dashes in zip(MEASURES, ("--", ":", "-"), strict=True):
+        for measure, dashes in zip(measures_of(rows), ("--", ":", "-"), strict=True):
             line(panel, rows, measure, label=style.label(measure), color=colour, linestyle=dashes)
-        for measure in MEASURES:
+        for measure in measures_of(rows):
             ring(panel, rows, settled, measure)
         panel.set_title(style.label(name))
     axes[0].set(ylabel="Value of the measure", ylim=(-0.05, 1.05))

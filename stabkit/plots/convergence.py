@@ -8,11 +8,23 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from stabkit.learners import METHODS
+from stabkit.outcome import KINDS
 from stabkit.plots import style
 
 MEASURES = ("bcr", "prediction_stability", "selection_stability")
 _AXES = {"bcr": "BCR", "selection_stability": "Kuncheva index"}
-_X_AXES = {"trees": "Trees, T", "seconds": "Seconds a forest, on one core"}
+_X_AXES = {
+    "trees": "Trees, T",
+    "seconds": "Seconds a forest, on one core",
+    "top": "Features in the panel",
+    "samples": "Samples in each study",
+}
+
+
+def measures_of(table: pd.DataFrame) -> tuple[str, ...]:
+    """The three curves of a table: the accuracy that its outcome has, and the two stabilities."""
+    known = [kind.headline for kind in KINDS.values() if kind.headline in table]
+    return max(known, key=lambda name: table[name].count()), *MEASURES[1:]
 
 
 @style.styled
@@ -22,8 +34,9 @@ def curves(
     *,
     method: str | None = None,
     trees: int | None = None,
-    measures: Sequence[str] = MEASURES,
+    measures: Sequence[str] = (),
     series: str = "method",
+    x: str = "trees",
 ) -> Figure:
     """A panel for each measure, and a row of panels for each data set if there are several.
 
@@ -32,18 +45,20 @@ def curves(
         settled: As `Study.settled` gives it. Each curve is ringed where it settles.
         method: The curve to pick out.
         trees: The T to mark.
-        measures: The columns to draw.
+        measures: The columns to draw. The default is the accuracy and the two stabilities.
         series: The column that tells the curves of a panel apart.
+        x: The column along the x axis.
     """
     groups = list(table.groupby("dataset", sort=False)) if "dataset" in table else [("", table)]
-    height, width = 1.9 + 1.4 / len(groups), min(style.WIDTH, 4.5 + 2 * len(measures))
-    figure, axes = style.panels(len(groups), len(measures), height, width, sharex=True)
+    count = len(measures or MEASURES)
+    height, width = 1.9 + 1.4 / len(groups), min(style.WIDTH, 4.5 + 2 * count)
+    figure, axes = style.panels(len(groups), count, height, width, sharex=True)
     if axes.shape == (1, 3):  # widgets redraw this one, and fixed margins halve the time
         figure.set_layout_engine(None)
         figure.subplots_adjust(left=0.065, right=0.98, bottom=0.23, top=0.92, wspace=0.36)
     for row, (name, rows) in zip(axes, groups, strict=True):
-        for panel, measure in zip(row, measures, strict=True):
-            _draw(panel, rows, "trees", measure, series, method)
+        for panel, measure in zip(row, measures or measures_of(rows), strict=True):
+            _draw(panel, rows, x, measure, series, method)
             if settled is not None:
                 ring(panel, rows, settled, measure)
             if trees is not None:
@@ -54,7 +69,7 @@ def curves(
             panel.set_title(style.label(str(name) if len(groups) > 1 else measure))
     for panel in axes[:-1].flat:
         panel.set_xlabel("")
-    style.legend(figure, columns=5 if len(measures) > 1 else 2)
+    style.legend(figure, columns=5 if count > 1 else 2)
     return figure
 
 

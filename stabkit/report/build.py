@@ -20,7 +20,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from stabkit import __version__, markup, notebook, options
+from stabkit import __version__, io, markup, notebook, options
 from stabkit._base import files
 from stabkit.report import execute, layout, notebooks
 from stabkit.report.contents import FRONT
@@ -29,7 +29,7 @@ from stabkit.report.layout import Page
 from stabkit.report.presets import Plan
 
 _PACKAGE = Path(__file__).parent.parent
-_FILE_PARAMETERS = ("dataset", "labels", "annotation")
+_FILE_PARAMETERS = ("dataset", "labels", "annotation", "cohort", "cohort_labels")
 _LIBRARIES = (  # those that can change a result or a figure
     *("numpy", "pandas", "scipy", "scikit-learn", "numba"),
     *("lightgbm", "jax", "blackjax", "matplotlib", "papermill"),
@@ -41,7 +41,10 @@ def build(plan: Plan, out: Path, cache: bool = True, inputs: Iterable[object] = 
     folder = files.Output(out, _names(plan), inputs)
     if plan.chapters[0].name == FRONT:  # a fault in the user's data should not wait for a kernel
         given = plan.chapters[0].parameters
-        notebook.Given(options.checked(given)).read(given["dataset"])
+        checked = notebook.Given(options.checked(given))
+        data = checked.read(given["dataset"])
+        if cohort := checked.cohort:
+            io.open_cohort(cohort.pop("dataset"), data.feature_names, **cohort)
     for note in [*plan.left_out, *_notes_on_copies(plan)]:
         print(f"note: {note}", file=sys.stderr)
     circumstances, pages = _circumstances(plan), []

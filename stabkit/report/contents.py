@@ -33,9 +33,16 @@ PAUL = {
     },
 }
 
-_HEADLINES = ("03_early_stability", "04_forecast", "07_challenge", "10_honest_errors")
+_HEADLINES = (
+    "03_early_stability",
+    "04_forecast",
+    "12_outcomes",
+    "07_challenge",
+    "10_honest_errors",
+)
 
 BIOMEDICAL = ("alon", "dlbcl", "vantveer", "khan", "golub", "arrhythmia")
+OUTCOMES = ("riboflavin", "mice", "chop", "rchop", "gse7390")
 _SIX_SETS = {
     "dataset": ",".join(BIOMEDICAL),
     "trees": paul.TREES,
@@ -46,7 +53,15 @@ _ADVICE: dict[str, dict[str, Any]] = {
     "03_early_stability": _SIX_SETS | {"methods": "forest", "repeats": 20},
     "04_forecast": _SIX_SETS | {"pilot": 500, "expected_pilot": 20},
     "06_worked_example": {"genes": 5000, "splits": None, "shuffles": None},
+    "12_outcomes": {
+        "datasets": ",".join(OUTCOMES),
+        "trees": f"{_GRID},5000",
+        "expected_trees": "1,2,5,10,20,50",
+        "splits": 40,
+    },
 }
+_STUDIES = {"golub": "Golub", "lenz": "Lenz", "breast614": "two breast cancer cohorts"}
+_SAMPLES = {"datasets": "mice,madelon,gisette", "repeats": 4}
 
 NIPS = ("arcene", "dexter", "dorothea", "gisette", "madelon")
 _SEEDS = 5  # four of which must agree on a verdict
@@ -108,6 +123,17 @@ def on_advice(preset: str, names: Sequence[str]) -> list[Chapter]:
     quick = {"03_early_stability": {"dataset": names[0]}, "04_forecast": {"dataset": names[0]}}
     chosen = _ADVICE if preset == "paper" else quick
     return [_chapter(name, "Beyond the papers", chosen.get(name, {})) for name in _ADVICE]
+
+
+def on_publishing(preset: str) -> list[Chapter]:
+    """The chapters on a signature and on the samples needed. The quick ones are synthetic."""
+    part, full = "From a list to a paper", preset == "paper"
+    signatures = [
+        Chapter(f"signature-{name}", "13_signature", part, {"study": name}, subject)
+        for name, subject in _STUDIES.items()
+    ]
+    first = signatures if full else [_chapter("13_signature", part, {})]
+    return [*first, _chapter("14_samples_needed", part, dict(_SAMPLES) if full else {})]
 
 
 def on_johnson(preset: str) -> list[Chapter]:

@@ -17,6 +17,7 @@ PRESETS = ("quick", "paper")
 
 _FOR_EVERY_CHAPTER = ("seed", "jobs", "scheduler", "cache")
 _FOR_PAUL = ("methods", "importance", "trees", "splits", "top", "mtry", "stratify", "balance")
+_FOR_THE_VERDICT = ("panel", "compare", "samples", "cohort", "cohort_where")
 _STAND_IN_TOP = 10  # WDBC has only 30 features
 
 
@@ -44,9 +45,10 @@ def plan(preset: str, given: Mapping[str, Any], copies: Path | None = None) -> P
     chapters = []
     for chapter in whole.chapters:  # a notebook gets only the parameters that it declares
         known = notebooks.defaults(chapter.notebook, copies)
-        for name in sorted(given.keys() & options.READING.keys() - known.keys()):
-            path = notebooks.path(chapter.notebook, copies)
-            raise StabkitError(f"{path} lacks the parameter {name}, so it cannot follow --{name}")
+        needed = [*options.READING, *(_FOR_THE_VERDICT if chapter.name == FRONT else ())]
+        for name in sorted(given.keys() & set(needed) - known.keys()):
+            path, flag = notebooks.path(chapter.notebook, copies), options.flag_of(name)
+            raise StabkitError(f"{path} lacks the parameter {name}, so it cannot follow {flag}")
         taken = {name: value for name, value in chapter.parameters.items() if name in known}
         chapters.append(replace(chapter, parameters=taken))
     return replace(whole, chapters=chapters, copies=copies)
@@ -64,7 +66,8 @@ def _own_data(preset: str, given: Mapping[str, Any]) -> Plan:
 
 def _papers(preset: str, given: Mapping[str, Any]) -> Plan:
     for name in sorted(given.keys() - {*_FOR_EVERY_CHAPTER, *_FOR_PAUL}):
-        raise StabkitError(f"--{name} needs DATA, as in `stabkit report mine.csv --{name} ...`")
+        flag = options.flag_of(name)
+        raise StabkitError(f"{flag} needs DATA, as in `stabkit report mine.csv {flag} ...`")
     settings, unable = _paul(preset, given), unavailable()
     has_nets = "bayes-net" not in unable
     if preset == "paper":
@@ -79,6 +82,7 @@ def _papers(preset: str, given: Mapping[str, Any]) -> Plan:
     chapters = [
         *(_with(chapter, settings) for chapter in contents.on_paul(names)),
         *contents.on_advice(preset, names),
+        *contents.on_publishing(preset),
         *(c for c in contents.on_johnson(preset) if has_nets or c.notebook != contents.NEEDS_NETS),
     ]
     common = {name: given[name] for name in _FOR_EVERY_CHAPTER if name in given}
@@ -111,7 +115,7 @@ def _missing(names: Sequence[str]) -> dict[str, catalog.Unavailable]:
 
 
 def _require_everything(unable: Mapping[str, str]) -> None:
-    if missing := _missing([*contents.BIOMEDICAL, *contents.NIPS]):
+    if missing := _missing([*contents.BIOMEDICAL, *contents.NIPS, *contents.OUTCOMES, "breast614"]):
         first = next(iter(missing.values()))
         raise StabkitError(f"the paper preset lacks {markup.listed(missing)}; {first}")
     for problem in unable.values():
@@ -155,6 +159,6 @@ def _scale(preset: str, settings: Mapping[str, Any]) -> str:
         return scale
     return (
         f"**This is the quick report, and its verdicts are rough.** {scale} "
-        "Johnson's chapters use synthetic data. "
+        "The chapters on Johnson's study and on the way to a paper use synthetic data. "
         "`stabkit report --preset paper` runs everything at full scale."
     )

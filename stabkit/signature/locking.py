@@ -65,7 +65,9 @@ def lock(
         replace(each, highest=max(0, highest), direction=direction, effect=effect)
         for each, (highest, direction, *effect) in zip(features, rows, strict=False)
     ]
-    has_ids = data.has_ids and not all(re.fullmatch(r"V\d+", each) for each in data.sample_ids)  # R's
+    has_ids = data.has_ids and not all(
+        re.fullmatch(r"V\d+", each) for each in data.sample_ids
+    )  # R's
     training = Training(
         data.name,
         data.n_samples,

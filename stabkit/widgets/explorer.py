@@ -7,7 +7,7 @@ import pandas as pd
 
 from stabkit._base.words import shown_names
 from stabkit.plots import convergence, style
-from stabkit.study import MEASURES, Study
+from stabkit.study import Study
 from stabkit.widgets.panel import Panel, Part
 
 LIST_SIZES = (5, 10, 25, 50, 100)  # the paper's 25, and two usual sizes on either side
@@ -23,6 +23,7 @@ class Explorer(Panel):
         lines: The points of the curves.
         y: The columns of `lines` to draw, a panel for each.
         series: The column that tells the curves of a panel apart.
+        x: The column along the x axis, which is one of the controls.
     """
 
     def __init__(
@@ -32,19 +33,22 @@ class Explorer(Panel):
         lines: pd.DataFrame,
         y: Sequence[str],
         series: str = "method",
+        x: str = "trees",
     ) -> None:
         self.first, self.tables, self.lines, self.y, self.series = first, tables, lines, y, series
+        self.x = x
         super().__init__(self._parts, lines[list(first)].drop_duplicates(), first)
 
     def _parts(self, **chosen: str | int) -> list[Part]:
         choice = pd.DataFrame([chosen])
-        rows = self.lines.merge(choice.drop(columns=["trees", self.series], errors="ignore"))
+        rows = self.lines.merge(choice.drop(columns=[self.x, self.series], errors="ignore"))
         figure = convergence.curves(
             rows,
             measures=self.y,
             series=self.series,
             method=str(chosen[self.series]) if self.series in chosen else None,
-            trees=int(chosen["trees"]),
+            trees=int(chosen[self.x]),
+            x=self.x,
         )
         return [figure, *(table.merge(choice).drop(columns=[*chosen]) for table in self.tables)]
 
@@ -61,14 +65,14 @@ def explore(study: Study, top: int) -> Explorer:
     curves = curves.drop_duplicates(["method", "trees", "top"])
     method = study.methods[0]
     first = {"method": method, "trees": study.sizes(method)[-1], "top": top}
-    values = curves.melt(list(first), MEASURES, var_name="measure")
+    values = curves.melt(list(first), study.measures, var_name="measure")
     values["measure"] = values["measure"].map(style.label)
     features = pd.DataFrame({"feature": study.feature_names, "symbol": study.symbols or ""})
     names = np.array(shown_names(features), object)
     ranked = curves.loc[curves["selection_stability"].notna(), list(first)]
     leaders = [_leaders(study, names, *choice) for choice in ranked.itertuples(index=False)]
     tables = [values, pd.concat(leaders)] if leaders else [values]
-    return Explorer(first, tables, curves, convergence.MEASURES)
+    return Explorer(first, tables, curves, convergence.measures_of(curves))
 
 
 def list_sizes(chosen: int, n_features: int) -> list[int]:

@@ -21,7 +21,7 @@ OWN_FILE = "own file"
 _LOOK = {"style": {"description_width": "7em"}, "layout": {"width": "40em"}}
 _FILE = {  # an option's title in the form, and a hint
     "path": ("File", "its path, or upload it"),
-    "label": ("Label", "the column that holds the classes"),
+    "label": ("Label", "the column of classes or values; for survival, see More options"),
     "labels": ("Sample sheet", "its path, if the labels are there"),
 }
 _STUDY = {
@@ -72,7 +72,10 @@ class Launcher(ipywidgets.VBox):
             options=methods, value=["forest"], rows=len(METHODS), description="Methods", **_LOOK
         )
         self._more = [name for name in (*options.READING, *_DESIGN) if name not in _FILE]
-        titles = {name: (name.capitalize(), options.OPTIONS[name].help) for name in self._more}
+        titles = {
+            name: (name.replace("_", " ").capitalize(), options.OPTIONS[name].help)
+            for name in self._more
+        }
         self.fields = {
             name: ipywidgets.Text(description=title, placeholder=hint, tooltip=hint, **_LOOK)
             for name, (title, hint) in (_FILE | _STUDY | titles).items()
@@ -169,13 +172,16 @@ class Launcher(ipywidgets.VBox):
     def _complain(self, text: str) -> None:
         words = self._in_our_terms(f"Error: {text}")
         self.status.value = f'<div role="alert" style="{_ERROR}">{words}</div>'
-        if any(f"--{name}" in text for name in self._more):
+        if any(options.flag_of(name) in text for name in self._more):
             self._folded.selected_index = 0
 
     def _in_our_terms(self, text: str) -> str:
         """A message as HTML, naming our fields where it named the command's flags."""
-        fields = self.fields | {"methods": self.methods}
-        flag = rf"(?<![\w-])--({'|'.join(fields)})\b( FILE| COLUMN)?"
+        fields = {
+            options.flag_of(n): each
+            for n, each in (self.fields | {"methods": self.methods}).items()
+        }
+        flag = rf"(?<![\w-])({'|'.join(fields)})(?![\w-])( FILE| COLUMN)?"
         return text_html(re.sub(flag, lambda found: f"“{fields[found[1]].description}”", text))
 
 
