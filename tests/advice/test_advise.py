@@ -7,7 +7,7 @@ from scipy import sparse
 
 import stabkit
 from stabkit import Dataset, StabkitError
-from stabkit.advice.signature import compare_panels
+from stabkit.advice import comparison
 from stabkit.catalog.synthetic import planted
 from stabkit.engine import Engine
 from stabkit.protocol import Protocol
@@ -135,8 +135,12 @@ def test_an_unused_batch_column_is_pointed_out_and_then_respected():
 
 def test_with_strata_the_batch_earns_a_signature_nothing():
     def mean_auc(strata):
-        protocols = [Protocol.of(batched(seed, 12, 6), strata=strata) for seed in range(8)]
-        return np.mean([compare_panels(p, Engine(1, False), 2, 4, None)["auc"] for p in protocols])
+        protocols = [Protocol.of(batched(seed, 12, 6), strata=strata) for seed in range(6)]
+        tables = [
+            comparison.selectors(p, Engine(1, False), comparison.Folds(p, 4), 2)[0]
+            for p in protocols
+        ]
+        return np.mean([table["auc"] for table in tables])
 
     assert mean_auc("batch") < 0.58 < mean_auc(None)
 

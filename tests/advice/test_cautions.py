@@ -3,7 +3,7 @@ import pytest
 
 from stabkit import Dataset
 from stabkit.advice.cautions import leaks
-from stabkit.advice.univariate import associate
+from stabkit.advice.univariate import RankTest
 from stabkit.catalog.synthetic import planted
 from stabkit.resampling import Design
 from tests.advice.test_advise import advise
@@ -11,7 +11,7 @@ from tests.advice.test_advise import advise
 
 def leaking(X, y):
     data = Dataset(X, y)
-    return list(leaks(data, associate(data, Design(data.codes)).p.argsort()[:20]))
+    return list(leaks(data, RankTest(data, Design(data.codes)).association().p.argsort()[:20]))
 
 
 def test_golubs_perfect_markers_are_no_leak_but_a_noisy_copy_of_the_label_is(real_data):

@@ -12,17 +12,20 @@ from sklearn.preprocessing import Normalizer
 from stabkit import Dataset
 from stabkit.advice.evidence import Null, against_shuffles
 from stabkit.advice.plan import Plan
-from stabkit.advice.univariate import associate
+from stabkit.advice.univariate import RankTest
 from stabkit.catalog.synthetic import planted
 from stabkit.engine import Engine
 from stabkit.protocol import Protocol
 from stabkit.resampling import Design
 
 
-def verdicts(data, seed=0, trees=10, shuffles=39, control="fwer", **design):
+def verdicts(data, seed=0, trees=10, shuffles=39, control="fwer", heat=None, **design):
     protocol = Protocol.of(data, seed, **design)
     plan = replace(
-        Plan.of(protocol, shuffles=shuffles, top=10), test_trees=trees, rank_shuffles=999
+        Plan.of(protocol, shuffles=shuffles, top=10),
+        test_trees=trees,
+        heat_trees=heat or trees,
+        rank_shuffles=999,
     )
     evidence = against_shuffles(protocol, Engine(1, False), plan)
     return pd.DataFrame(evidence.verdicts(control, 0.05))
@@ -120,7 +123,9 @@ def test_pairs_show_a_shift_that_is_small_beside_the_spread_of_patients():
     X[:, 0] += 0.8 * y
     data = Dataset(X, y)
     assert list(trusted(data, trees=50, group=patients)) == [0]
-    paired, plain = (associate(data, Design(y, groups=g)).p[0] for g in (patients, None))
+    paired, plain = (
+        RankTest(data, Design(y, groups=g)).association().p[0] for g in (patients, None)
+    )
     assert paired < 1e-5 < plain
 
 
@@ -183,3 +188,13 @@ def test_a_preprocessing_that_learns_the_labels_is_left_to_the_forest():
     found = verdicts(data, preprocess=SelectKBest(k=20))
     assert list(np.flatnonzero(found["evidence"] == "forest")) == list(data.truth)
     assert set(found["evidence"]) == {"", "forest"}
+
+
+def test_two_rounds_find_a_change_of_spread_and_nothing_in_noise():
+    X, y = np.random.default_rng(0).normal(size=(120, 60)), np.arange(120) % 2
+    settings = {"trees": 20, "heat": 4, "shuffles": 199}
+    assert not len(trusted(Dataset(X, y), **settings))
+    X[y == 1, 7] *= 5
+    assert list(
+        verdicts(Dataset(X, y), **settings).query("verdict == 'trusted'")["evidence"].items()
+    ) == [(7, "forest")]

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.stats import kruskal
+from scipy.stats import kruskal, spearmanr
 from sklearn.metrics import roc_auc_score
 
 from stabkit import Dataset
 from stabkit._base import matrix
-from stabkit.advice.univariate import RankTest, associate
+from stabkit.advice.univariate import RankTest, _step_down, midranks
 from stabkit.resampling import Design
 from tests.advice.test_evidence import batched
 
@@ -15,14 +15,14 @@ def test_the_plain_univariate_test_is_kruskal_wallis():
     random = np.random.default_rng(0)
     y = np.arange(45) % 3
     X = (random.normal(size=(45, 6)) + (y[:, None] == np.arange(6) % 3) * 2).round()
-    found = associate(Dataset(X, y), Design(y))
+    found = RankTest(Dataset(X, y), Design(y)).association()
     assert found.p == pytest.approx(kruskal(*(X[y == code] for code in range(3))).pvalue)
     assert list(found.highest) == [0, 1, 2, 0, 1, 2]
 
 
 def test_the_univariate_test_takes_out_the_batch():
     data = batched(0, 2000, 1000)
-    p = associate(data, Design(data.codes, strata=np.arange(120) // 60)).p
+    p = RankTest(data, Design(data.codes, strata=np.arange(120) // 60)).association().p
     assert np.mean(p[1000:] < 0.05) == pytest.approx(0.05, abs=0.025)
 
 
@@ -31,7 +31,7 @@ def test_features_with_equal_rank_sums_tie_exactly():
     values = rng.standard_normal(50) + y
     shuffled = [np.r_[rng.permutation(values[y]), rng.permutation(values[~y])] for _ in range(40)]
     data = Dataset(np.transpose(shuffled), y)
-    assert len(set(associate(data, Design(data.codes)).p)) == 1
+    assert len(set(RankTest(data, Design(data.codes)).association().p)) == 1
 
 
 @pytest.mark.parametrize("cells_at_once", [100, 1 << 20])
@@ -41,8 +41,9 @@ def test_the_step_down_equals_its_naive_twin(monkeypatch, cells_at_once, storage
     y = np.arange(21) % 3
     X = (np.random.default_rng(0).normal(size=(21, 9)) + np.outer(y, np.arange(9) / 6)).round()
     test = RankTest(Dataset(storage(X), y), Design(y))
+    labellings = y[test._labellings(99)]
     statistics = np.array(
-        [kruskal(*(X[codes == c] for c in range(3))).statistic for codes in test._labellings(99)]
+        [kruskal(*(X[codes == c] for c in range(3))).statistic for codes in labellings]
     ).round(8)
     real, wanted, worst = statistics[0], np.zeros(9), 0
     for feature in np.argsort(-real):
@@ -84,3 +85,36 @@ def test_a_batch_adds_nothing_to_an_effect():
     data = batched(0, 200, 200)
     test = RankTest(data, Design(data.codes, strata=np.arange(120) // 60))
     assert test.effects(np.ones(200, int))[0].mean() == pytest.approx(0.5, abs=0.02)
+
+
+def test_the_shortcut_past_low_bars_counts_as_a_running_maximum_does():
+    random = np.random.default_rng(0)
+    statistics, bars = random.chisquare(1, (50, 900)), np.sort(random.chisquare(1, 900) * 1.5)
+    largest = random.chisquare(1, 50)
+    running = np.maximum(np.maximum.accumulate(statistics, axis=1), largest[:, None])
+    assert list(_step_down(statistics, largest, bars)) == list((running >= bars).sum(axis=0))
+    assert list(largest) == list(running[:, -1])
+
+
+def test_the_forests_ranks_give_the_midranks_of_a_sort():
+    X = np.random.default_rng(0).integers(9, size=(20, 6)).astype(float)
+    X[::4, 2] = np.nan
+    found = midranks(Dataset(X, np.arange(20) % 2), np.array([5, 2, 0]))
+    np.testing.assert_array_equal(found, matrix.centred_ranks(X[:, [5, 2, 0]]))
+
+
+def test_for_a_value_the_test_and_the_effect_are_spearmans():
+    random = np.random.default_rng(0)
+    y = random.exponential(size=40).round(1)
+    data = Dataset((random.normal(size=(40, 3)) + np.outer(y, [1, -1, 0])).round(), y)
+    test, rho = RankTest(data, Design(data.codes)), spearmanr(data.X, y).statistic[-1, :3]
+    assert test.among([np.arange(40)])[0] == pytest.approx(39 * rho**2)
+    assert test.effects(test.association().highest)[0] == pytest.approx(rho)
+
+
+def test_the_outcomes_of_other_rows_have_no_part_in_a_subsets_ranking():
+    random, rows = np.random.default_rng(0), np.arange(30)
+    X, y = random.normal(size=(40, 5)), random.normal(size=40)
+    both = [Dataset(X, values) for values in (y, np.r_[y[:30], -9 * y[30:]])]
+    first, second = (RankTest(data, Design(data.codes)).among([rows]) for data in both)
+    assert first == pytest.approx(second)

@@ -62,8 +62,8 @@ def test_the_methods_give_each_figure_its_own_run_and_sources(strong):
         "under 39 shuffles",
         "10 trees on 50 splits for permutation importance",
         "averaged over 20 such pairs",
-        "means over 40 stratified splits",
-        "forest of 300 trees",
+        "stratified 10-fold cross-validation, run 3 times",
+        "forest of 200 trees",
         "Westfall PH, Young SS (1993)",
     ):
         assert fact in strong.methods
@@ -74,4 +74,4 @@ def test_names_stay_text_in_the_saved_markdown(strong, tmp_path):
     page = markup.to_html((tmp_path / "verdict.md").read_text())
     assert f"<td>&lt;b&gt;{strong.trusted['column'][0]}&lt;/b&gt;|*x* (" in page
     assert "<strong>Is there a signal?</strong> Yes" in page
-    assert "means over 40 stratified splits" in (tmp_path / "methods.md").read_text()
+    assert "run 3 times" in (tmp_path / "methods.md").read_text()

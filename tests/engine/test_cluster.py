@@ -9,7 +9,8 @@ import pytest
 
 import stabkit
 from stabkit import StabkitError
-from stabkit.catalog.synthetic import planted
+from stabkit.catalog.synthetic import graded, planted
+from tests.advice.test_advise import advise
 
 distributed = pytest.importorskip("distributed")
 
@@ -37,6 +38,14 @@ def test_a_cluster_gives_the_local_bytes_and_ships_the_data_once(client, tmp_pat
     )
     # On a busy machine Dask may drop the first copy, and that worker then fetches it back.
     assert sorted(len(transfers) for transfers in logs.values()) in ([0, 1], [1, 1])
+
+
+@pytest.mark.parametrize("kind", ["classes", "numeric", "survival"])
+def test_a_cluster_gives_the_same_advice_for_every_outcome(client, kind):
+    data = planted(40, 30, 3, 1.5) if kind == "classes" else graded(kind, 50, 30, 3)
+    remote, local = (advise(data, scheduler=where, splits=3) for where in (client, None))
+    assert remote.to_dict() == local.to_dict()
+    assert remote.choice.document.text() == local.choice.document.text()
 
 
 def test_a_worker_killed_mid_run_changes_nothing(client, tmp_path):

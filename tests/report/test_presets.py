@@ -69,14 +69,18 @@ def test_every_chapter_has_its_own_name_and_only_parameters_that_it_takes(all_da
     chapters = presets.plan(preset, {"seed": "3"}).chapters
     assert len({chapter.name for chapter in chapters}) == len(chapters)
     assert {chapter.parameters["seed"] for chapter in chapters} == {"3"}
-    for chapter in [*contents.on_advice(preset, ["alon"]), *contents.on_johnson(preset)]:
+    for chapter in [
+        *contents.on_advice(preset, ["alon"]),
+        *contents.on_publishing(preset),
+        *contents.on_johnson(preset),
+    ]:
         assert chapter.parameters.keys() <= notebooks.defaults(chapter.notebook).keys()
     for name in ("01_convergence", "02_across_datasets"):
         assert contents.PAUL[preset].keys() <= notebooks.defaults(name).keys()
 
 
 def test_no_option_is_lost_on_the_way_to_a_report_on_the_users_data():
-    given = dict.fromkeys((*arguments.DATA, *arguments.ADVICE), "1")
+    given = dict.fromkeys((*arguments.DATA, *arguments.ADVICE, *arguments.COHORT), "1")
     verdict, curves = (chapter.parameters for chapter in presets.plan("quick", given).chapters)
     assert {*verdict, *curves} >= given.keys()
     shaping = {*arguments.DATA, "group", "strata", "covariates", "preprocess", "seed"}

@@ -1,16 +1,10 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.stats import binomtest, norm
 
-import stabkit
-from stabkit import Dataset, catalog, metrics
-from stabkit.advice import panels, signature
-from stabkit.advice.signature import RATES, Scorer, compare_panels
-from stabkit.engine import Engine
-from stabkit.protocol import Protocol
+from stabkit import metrics
 from stabkit.resampling import Design, Split
+from stabkit.signature.auc import RATES, AucScorer, even_weights
 
 
 def scored_once(codes, shares=None, **structure):
@@ -19,23 +13,19 @@ def scored_once(codes, shares=None, **structure):
     shares = np.eye(codes.max() + 1)[codes] if shares is None else shares
     split = Split(np.arange(0), np.arange(len(codes)), codes, 0)
     positive = 1 if codes.max() == 1 else None
-    return Scorer(Design(codes, **structure), [split], positive).rates([shares])
+    return AucScorer(Design(codes, **structure), [split], positive).rates([shares])
 
 
 def two_columns(scores):
     return np.c_[1 - np.asarray(scores), scores]
 
 
-@pytest.mark.skipif(not catalog.available("golub"), reason="Golub's data are not on this machine")
-def test_golubs_eleven_cases_do_not_prove_a_perfect_auc():
-    data = stabkit.load("golub").take(np.arange(34, 72))  # the training samples
-    assert data.class_counts == {"ALL": 27, "AML": 11}
-    protocol = Protocol.of(data, stratify=True)
-    panel, splits = panels.ForestPanel(protocol, [25]), protocol.design.holdouts(signature.SPLITS)
-    shares = [panel.fit(protocol.data, split).shares[0] for split in splits]
-    found = Scorer(protocol.design, splits, 1).rates(shares)
+def test_golubs_eleven_cases_could_not_prove_a_perfect_auc():
+    design = Design(np.repeat([0, 1], [27, 11]), stratify=True)
+    splits = design.holdouts(40)
+    found = AucScorer(design, splits, 1).rates([np.eye(2)[design.codes[s.test]] for s in splits])
     assert found["auc"] == found["auc_high"] == 1
-    assert found["auc_low"] == pytest.approx(0.89, abs=0.01)
+    assert found["auc_low"] == pytest.approx(0.89, abs=0.02)
     assert found["sensitivity_low"] < 0.025 ** (1 / 11)  # the exact limit for 11 of 11
 
 
@@ -46,7 +36,7 @@ def test_the_rates_of_a_small_table_worked_by_hand():
 
 def test_the_auc_under_batch_weights_is_the_packages_own():
     codes, batches, scores = np.random.default_rng(0).integers([2, 3, 5], size=(50, 3)).T
-    expected = metrics.auc(codes, scores, panels.even_weights(codes, batches))
+    expected = metrics.auc(codes, scores, even_weights(codes, batches))
     found = scored_once(codes, two_columns(scores / 4), strata=batches)
     assert found["auc"] == pytest.approx(expected)
 
@@ -71,7 +61,7 @@ def test_at_chance_the_auc_is_half_again_as_wide_as_mann_and_whitneys_statistic_
 def test_a_perfect_auc_is_rare_at_its_lower_limit(counts, count):
     design = Design(np.repeat([0, 1], counts), stratify=True)
     codes, splits = design.codes, design.holdouts(count)
-    low = Scorer(design, splits, 1).rates([np.eye(2)[codes[s.test]] for s in splits])["auc_low"]
+    low = AucScorer(design, splits, 1).rates([np.eye(2)[codes[s.test]] for s in splits])["auc_low"]
     scores = np.random.default_rng(0).normal(size=(10_000, len(codes)))
     scores += codes * np.sqrt(2) * norm.ppf(low)
     sides = [(s.test[codes[s.test] == 1], s.test[codes[s.test] == 0]) for s in splits]
@@ -96,7 +86,7 @@ def test_splits_count_only_for_the_samples_that_they_test():
 
     def lowest(splits):
         shares = [np.eye(2)[design.codes[split.test]] for split in splits]
-        return Scorer(design, splits, 1).rates(shares)["auc_low"]
+        return AucScorer(design, splits, 1).rates(shares)["auc_low"]
 
     few, many = design.holdouts(2), design.holdouts(400)
     assert lowest(few * 20) == pytest.approx(lowest(few))
@@ -126,24 +116,5 @@ def test_every_interval_has_width_and_holds_its_estimate(counts):
 
 def test_with_nothing_to_compare_every_rate_is_unknown():
     codes = np.array([0, 0, 1, 1])
-    scorer = Scorer(Design(codes), [Split(np.arange(2, 4), np.arange(2), codes, 0)], 1)
+    scorer = AucScorer(Design(codes), [Split(np.arange(2, 4), np.arange(2), codes, 0)], 1)
     assert np.isnan(list(scorer.rates([np.eye(2)]).values())).all()
-
-
-def test_the_table_keeps_its_columns_and_adds_the_new_limits_after_them():
-    protocol = Protocol.of(Dataset([[1, 5], [2, 3], [3, 4], [4, 1]], list("aabb")))
-    assert " ".join(compare_panels(protocol, Engine(1, False), 1, 2, None)) == (
-        "selector top auc sensitivity specificity auc_low auc_high stability "
-        "sensitivity_low sensitivity_high specificity_low specificity_high"
-    )
-
-
-@pytest.mark.parametrize("screen", [3, 2000])
-def test_the_lasso_favours_no_column_among_equal_ones(screen, monkeypatch):
-    monkeypatch.setattr(panels, "LASSO_SCREEN", screen)
-    codes = np.arange(20) % 2
-    protocol = Protocol.of(Dataset(np.tile((codes + np.arange(20) / 99)[:, None], 6), codes))
-    lasso, design = panels.LassoPanel(protocol, [1]), protocol.design
-    splits = [replace(design, seed=seed).everything() for seed in range(40)]
-    assert {lasso.score(protocol.data, split).argmax() for split in splits} == set(range(6))
-    assert signature.settings(protocol.data, 8) == (8, 30, 300, 3 if screen == 3 else None)

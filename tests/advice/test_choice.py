@@ -1,0 +1,144 @@
+"""The recommended signature, its rivals, and the covariates."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
+
+from stabkit import Dataset, Protocol, StabkitError, metrics
+from stabkit.advice import panels
+from stabkit.advice.choice import rule_for
+from stabkit.advice.comparison import Folds
+from stabkit.catalog.synthetic import graded, planted
+from tests.advice.test_advise import DATA, advise, with_columns
+
+
+def cross_validated(data, panel=None):
+    protocol = Protocol.of(data)
+    folds, learner = Folds(protocol), panels.SignaturePanel(protocol, rule_for(data, panel), None)
+    shares = [folds.link.merits(learner.fit(data, split).shares[0]) for split in folds.splits]
+    return folds.scorer.rates(shares)[folds.link.measure]
+
+
+@pytest.fixture(scope="module")
+def advice():
+    return advise(DATA, compare=LogisticRegression())
+
+
+def test_the_verdict_quotes_the_panel_that_it_recommends(advice):
+    signature = advice.model()
+    assert set(signature.features["feature"]) <= set(advice.trusted["feature"])
+    assert f"The signature has {len(signature.features)} features" in advice.verdict
+    assert f"an AUC of {signature.accuracy['value']:.2f} (" in advice.verdict
+    assert signature.accuracy["validated"]
+
+
+def test_every_sample_has_a_held_out_prediction(advice):
+    table = advice.predictions
+    assert list(table["sample"]) == list(DATA.sample_ids)
+    assert np.mean(table["prediction"] == DATA.y) > 0.9
+    assert metrics.auc(DATA.y == "case", table["score"]) > 0.95
+
+
+def test_a_users_model_is_scored_as_scikit_learn_would_on_the_same_folds(advice):
+    folds = [(split.train, split.test) for split in advice.choice.folds.splits]
+    wanted = cross_val_score(LogisticRegression(), DATA.X, DATA.codes, cv=folds, scoring="roc_auc")
+    row = advice.comparison.set_index("model").loc["yours"]
+    assert row["auc"] == pytest.approx(wanted.mean())
+    assert row["difference_low"] <= row["difference"] <= row["difference_high"]
+    assert "Your model has" in advice.verdict
+
+
+def test_the_table_of_selectors_keeps_its_first_columns(advice):
+    assert " ".join(advice.signature).startswith(
+        "selector top auc sensitivity specificity auc_low auc_high stability sensitivity_low"
+    )
+
+
+def test_the_choice_is_repeated_in_each_fold_so_noise_scores_as_chance():
+    noise = [planted(40, 1000, 0, seed=seed) for seed in range(6)]
+    assert np.mean([cross_validated(data) for data in noise]) < 0.6
+    data = noise[0]
+    lucky = np.abs(np.corrcoef(data.X.T, data.codes)[-1, :-1]).argsort()[-10:]
+    assert cross_validated(data, tuple(np.array(data.feature_names)[lucky])) > 0.9
+
+
+@pytest.mark.parametrize(("kind", "chance"), [("numeric", 0.05), ("survival", 0.57)])
+def test_noise_scores_as_chance_for_the_other_outcomes_too(kind, chance):
+    assert np.mean([cross_validated(graded(kind, 60, 300, 0, seed)) for seed in range(4)]) < chance
+
+
+def test_a_panel_is_a_number_the_trusted_features_or_names():
+    assert len(advise(DATA, panel="7").model().features) == 7
+    trusted = advise(DATA, panel="trusted")
+    assert list(trusted.model().features["feature"]) == list(trusted.trusted["feature"])
+    named = advise(DATA, panel="GENE003,gene001")
+    assert list(named.model().features["feature"]) == ["gene003", "gene001"]
+    assert not named.model().accuracy["validated"]
+    assert "How well does it predict? Not validated." in named.verdict
+
+
+def test_with_nothing_trusted_the_rule_chooses_and_says_so():
+    assert "--panel trusted would be empty" in advise(planted(30, 50, 0), panel="trusted").verdict
+
+
+@pytest.mark.parametrize(
+    ("setting", "complaint"),
+    [
+        ({"panel": "gene01"}, "no feature 'gene01' that varies; did you mean"),
+        ({"panel": 121}, "more than the 120 features"),
+        ({"compare": "nowhere:model"}, "compare 'nowhere:model' was not found"),
+        ({"samples": "many"}, "samples must be a whole number"),
+    ],
+)
+def test_a_bad_request_is_refused(setting, complaint):
+    with pytest.raises(StabkitError, match=complaint):
+        advise(DATA, **setting)
+
+
+def test_features_that_only_echo_a_covariate_add_nothing_and_the_first_answer_says_so():
+    random, y = np.random.default_rng(0), np.arange(120) % 2
+    age = random.normal(size=120) + 1.5 * y
+    X = random.normal(size=(120, 30)) + np.outer(age, np.arange(30) < 5)
+    echo = advise(with_columns(Dataset(X, y), age=age), covariates="age")
+    both = echo.comparison.set_index("model").loc["both"]
+    assert both["difference_low"] < 0 < both["difference_high"] < 0.1
+    assert "covariates alone do about as well" in echo.verdict.partition("\n")[0]
+    X[:, -3:] += 1.5 * y[:, None]
+    adding = advise(with_columns(Dataset(X, y), age=age), covariates="age")
+    assert "The features add to the covariates." in adding.verdict.partition("\n")[0]
+
+
+def test_a_forest_that_does_better_than_the_linear_signature_is_mentioned():
+    X, y = np.random.default_rng(0).normal(size=(200, 10)), np.arange(200) % 2
+    X[y == 1, :3] *= 4
+    assert "the signature, which is linear, misses" in advise(Dataset(X, y)).verdict
+
+
+@pytest.mark.parametrize("screen", [3, 500])
+def test_the_lasso_favours_no_column_among_equal_ones(screen, monkeypatch):
+    monkeypatch.setattr(panels, "LASSO_SCREEN", screen)
+    codes = np.arange(20) % 2
+    protocol = Protocol.of(Dataset(np.tile((codes + np.arange(20) / 99)[:, None], 6), codes))
+    lasso, design = panels.LassoPanel(protocol, [1]), protocol.design
+    splits = [replace(design, seed=seed).everything() for seed in range(40)]
+    assert {lasso.score(protocol.data, split).argmax() for split in splits} == set(range(6))
+
+
+def test_golubs_signature_carries_to_the_test_samples(real_data):
+    golub = real_data("golub")
+    training, test = (golub.take(golub.sheet["cohort"] == name) for name in ("training", "test"))
+    found = advise(training).model().validate(test)
+    assert found.low > 0.85
+    assert np.sum(found.predictions["prediction"] != test.y) <= 3
+    assert not found.warnings
+
+
+def test_breast614s_signature_fails_in_plain_words(real_data):
+    both = real_data("breast614").take(columns=slice(None, None, 4))
+    first, second = (both.take(both.sheet["cohort"] == name) for name in ("Hatzis", "Desmedt"))
+    found = advise(first, pilot=10, splits=2).model().validate(second)
+    assert found.low < 0.5
+    assert "Yes" not in found.verdict.partition(".")[0]

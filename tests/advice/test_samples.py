@@ -1,0 +1,42 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from stabkit import Protocol
+from stabkit.advice import samples
+from stabkit.catalog.synthetic import planted
+from stabkit.engine import Engine
+from tests.advice.test_advise import advise
+
+
+def test_the_forecast_holds_what_larger_cohorts_really_do():
+    data, engine = planted(900, 300, 25, 0.6), Engine(1, False)
+    table = samples.forecast(samples.of_pilot(data.take(slice(100)), 25, 0, engine), 100)
+    protocol = Protocol.of(data.take(slice(100, None)))
+    measured = samples.agreement(protocol, engine, protocol.design.halves(2), 25)
+    row = table.set_index("samples").loc[400]
+    assert row["low"] <= measured <= row["high"]
+    assert row["high"] - row["low"] < 0.6
+    assert table["replication"].is_monotonic_increasing
+    assert list(table["checked"]) == list(table["samples"] <= 400)
+
+
+def test_shuffled_labels_are_promised_nothing():
+    data = planted(60, 300, 25, 1.0)
+    advice = advise(
+        data.with_labels(np.random.default_rng(0).permutation(data.y)), samples="77,5000"
+    )
+    saved = advice.to_dict()
+    assert {60, 77, 600, 5000} <= {row["samples"] for row in saved["samples"]}
+    assert {row[name] for row in saved["samples"] for name in ("replication", "low")} == {0}
+    assert saved["samples_needed"] is None
+    assert "These data cannot tell how many samples" in advice.verdict
+
+
+@pytest.mark.parametrize(
+    ("values", "needed"), [([0.2, 0.4, 0.6], 280), ([0.5, 0.6, 0.7], 100), ([0.1, 0.2, 0.4], None)]
+)
+def test_the_size_needed_is_read_off_the_curve(values, needed):
+    assert (
+        samples.needed(pd.DataFrame({"samples": [100, 200, 400], "replication": values})) == needed
+    )

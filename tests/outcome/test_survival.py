@@ -1,0 +1,65 @@
+"""Against R's `survival` 3.8, on times with ties, censoring at an event's time, and a 0."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from stabkit import Dataset, metrics
+from stabkit.outcome.survival import structured
+from stabkit.resampling import Design, Split
+from stabkit.signature.survival import RiskLink, by_time
+
+TIMES = np.array([0, 1, 1, 2, 2, 2, 3, 4, 4, 5, 6, 6, 7, 9.0])
+EVENTS = np.array([1, 1, 0, 1, 1, 0, 0, 1, 1, 0, 1, 0, 1, 0])
+X = np.array([[3, 2, 2, 5, 1, 2, 0, 1, 4, 1, 0, 0, 2, -1.0]]).T
+DATA, ROWS = Dataset(X, structured(EVENTS > 0, TIMES)), np.arange(14)
+EVERYONE = Split(ROWS, ROWS, DATA.codes, 0)
+
+
+def rates(strata=None):
+    scorer = RiskLink().scorer(DATA.outcome, Design(DATA.codes, strata=strata), [EVERYONE], False)
+    return scorer.rates([X])
+
+
+def test_the_concordance_and_its_error():
+    assert metrics.concordance(TIMES, EVENTS, X[:, 0]) == pytest.approx(0.780701754386)
+    value, low, _ = rates().values()
+    error = np.log(value / (1 - value) * (1 - low) / low) * value * (1 - value) / metrics.Z95
+    assert error == pytest.approx(0.0646316081566 * np.sqrt(14 / 13))
+    assert rates(ROWS % 2)["concordance"] == pytest.approx(0.777777777778)
+
+
+def test_log_rank_scores_are_the_null_models_martingale_residuals():
+    wanted = [0.928571428571, 0.851648351648, -0.148351648352, 0.669830169830, -1.365884115884]
+    assert DATA.outcome.response(EVERYONE)[[0, 1, 2, 3, 13]] == pytest.approx(wanted)
+
+
+def test_a_test_rows_outcome_has_no_part_in_the_scores():
+    other = Dataset(
+        X, structured(np.r_[EVENTS[:10] > 0, [True] * 4], np.r_[TIMES[:10], 1, 1, 2, 3])
+    )
+    first, second = (
+        d.outcome.response(Split(ROWS[:10], ROWS[10:], d.codes, 0)) for d in (DATA, other)
+    )
+    assert list(first) == list(second)
+
+
+@pytest.mark.parametrize(
+    ("blocks", "wanted"),
+    [
+        (0 * ROWS, [2.1859477647, 1.08362474364, 4.40961472875]),
+        (ROWS % 2, [1.99250026462, 0.886098292004, 4.48038026971]),
+    ],
+)
+def test_the_hazard_ratio_for_one_sd(blocks, wanted):
+    assert DATA.outcome.effects(X, DATA.codes, blocks, ROWS[:1])[:, 0] == pytest.approx(wanted)
+
+
+def test_the_curve_and_the_comparison_of_risk_groups():
+    alive = [0.500927643785, 0.743524288423, 0.199377565317]
+    assert by_time(TIMES, EVENTS, 4) == pytest.approx(1 - np.array(alive))
+    link = RiskLink().locked(DATA, X - 1.5)
+    found = link.details(link.observed(pd.DataFrame(np.c_[TIMES, EVENTS])), X - 1.5)
+    names = ["log_rank_p", "hazard_ratio", "hazard_ratio_low", "hazard_ratio_high"]
+    wanted = [0.12617272763, 2.97556529569, 0.689523297669, 12.8407391873]
+    assert [found[name] for name in names] == pytest.approx(wanted)
