@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,8 @@ from stabkit.engine import Engine
 from stabkit.outcome import Tested
 from stabkit.resampling import Split
 
-TOP, PILOT, REACH = 25, 100, 20
+TOP, REACH = 25, 20
+PILOTS = (100, 500)  # a small one, and the default of `advise`
 # The splits and the trees. ranger takes long on the mice.
 SETS = {
     "riboflavin": (50, 1000),
@@ -107,14 +109,16 @@ def speed() -> None:
 def forecast() -> None:
     """Selection stability at twenty times a pilot's trees, beside a real run with another seed."""
     rows = []
-    for name in SETS:
+    for name, pilot in product(SETS, PILOTS):
+        if name == "mice" and pilot > PILOTS[0]:
+            continue  # its real run would take most of an hour
         data, count = stabkit.load(name), 20 if name == "mice" else 50
-        protocol, trees = Protocol.of(data), REACH * PILOT
-        outlook = look_ahead(protocol, Engine(1), "forest", "permutation", PILOT, count, TOP)
+        protocol, trees = Protocol.of(data), REACH * pilot
+        outlook = look_ahead(protocol, Engine(1), "forest", "permutation", pilot, count, TOP)
         real = stabkit.run(data, trees=trees, splits=count, seed=1, jobs=1).curves(TOP).iloc[0]
-        values = [outlook.at(PILOT), outlook.at(trees), real]
-        rows.append((name, count, *(each["selection_stability"] for each in values)))
-    table = pd.DataFrame(rows, columns=["dataset", "splits", "pilot", "forecast", "real"])
+        values = [outlook.at(pilot), outlook.at(trees), real]
+        rows.append((name, count, pilot, *(each["selection_stability"] for each in values)))
+    table = pd.DataFrame(rows, columns=["dataset", "splits", "trees", "pilot", "forecast", "real"])
     publish("outcomes-forecast", table.assign(error=table["forecast"] - table["real"]))
 
 

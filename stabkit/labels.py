@@ -1,4 +1,4 @@
-"""From labels as they are given to codes and an `Outcome`; and the labels that cannot be studied."""
+"""From labels as they are given to codes and an `Outcome`, or to the reason why not."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -97,8 +97,9 @@ def _numeric(values: np.ndarray, what: str, samples: Sequence[str], guessed: boo
     if len(table) < 2:
         raise StabkitError(f"{what} is {table[0]:g} for every sample, so there is nothing to learn")
     notes = [
-        f"{what[0].upper()}{what[1:]} is read as a numeric outcome: it has {len(table):,} different "
-        f"numbers, from {table[0]:g} to {table[-1]:g}. If they are classes, say --outcome classes."
+        f"{what[0].upper()}{what[1:]} is read as a numeric outcome: it has {len(table):,} "
+        f"different numbers, from {table[0]:g} to {table[-1]:g}. If they are classes, say "
+        "--outcome classes."
     ] * guessed
     distances = np.abs(values - np.median(values))
     extreme = np.argsort(-distances, kind="stable")[: max(3, int(_EXTREME_SHARE * len(values)))]

@@ -103,7 +103,7 @@ def auc(positive: ArrayLike, score: ArrayLike, weights: ArrayLike | None = None)
 
 
 def r2(truth: ArrayLike, predicted: ArrayLike) -> float:
-    """The share of the variance of `truth` that is predicted. It is below 0 if its mean does better.
+    """The share of the variance of `truth` that is predicted. Below 0, its mean does better.
 
     Args:
         truth: The value of each sample.

@@ -222,7 +222,7 @@ READING = _table(
     label=(_text, None, "COLUMN", "the column, row or GEO characteristic that holds the outcome"),
     outcome=(_one_of("classes", "numeric"), None, "classes|numeric",
              "what the label is; a few whole numbers are classes unless you say so"),
-    time=(_text, None, "COLUMN", "for survival, in place of --label: the time to event or censoring"),
+    time=(_text, None, "COLUMN", "for survival, instead of --label: time to event or censoring"),
     event=(_text, None, "COLUMN", "for survival: whether the event was seen"),
     event_value=(_names, (), "A,B", "the values of --event that mean an event, if that is unclear"),
     labels=(_as_given, None, "FILE", "a sample sheet, matched by sample ID, or a CLS file"),

@@ -23,7 +23,7 @@ from stabkit.signature.ridge import link_of
 FOLDS, _FEWEST_FOLDS = 10, 5
 _MOST_REPEATS, _TESTS = 3, 140  # a small study is dealt out again, up to this many predictions
 _SIZES = (1, 2, 5, 10, 25, 50)
-_SELECTORS = {
+_SELECTORS: dict[str, type[panels.Panel]] = {
     "forest": panels.ForestPanel,
     "lasso": panels.LassoPanel,
     "univariate": panels.UnivariatePanel,
@@ -69,7 +69,7 @@ class Folds:
                 )
                 row |= {"against": rival} | limits("difference", gap, gap - reach, gap + reach)
             rows.append(row)
-        return pd.DataFrame(rows, columns=list(max(rows, key=len)))
+        return pd.DataFrame(rows)[[*max(rows, key=len)]]
 
     def _reach(self, gaps: np.ndarray) -> float:
         """Half the 95% interval of Nadeau and Bengio (2003), which allows for shared rows."""

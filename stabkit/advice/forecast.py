@@ -77,12 +77,12 @@ def look_ahead(
     top: int,
     extra_sizes: Sequence[int] = (),
 ) -> Outlook:
-    """Grow `pilot` trees on `count` splits, and on all rows with a fifth as many seeds."""
+    """Grow `pilot` trees on `count` splits, and on all rows with a third as many seeds."""
     data, design, outcome = protocol.data, protocol.design, protocol.data.outcome
     sizes = sorted({*GRID, *extra_sizes, pilot})
     measured, beyond = [t for t in sizes if t <= pilot], [*(t for t in sizes if t > pilot), np.inf]
     learner, splits = protocol.trees(method, measured, [importance], True), design.holdouts(count)
-    seeds = [design.everything(k) for k in range(max(3, count // 5))]
+    seeds = [design.everything(k) for k in range(max(3, count // 3))]
     fits = engine.fit(data, learner, splits + seeds, top, f"pilot, {importance}")
     fits, refits = fits[:count], fits[count:]
 

@@ -75,7 +75,7 @@ def score_block(
         _compare(scan, n_drawn, mix.passes, levels)
     if comparing or tallying:
         sweep_counts(scan, levels, mix, columns.tag_bits, columns.numeric)
-        return max(levels - 1, 0)
+        return max(int(levels) - 1, 0)
 
     for entry in range(n_drawn):
         store(scan.keys, entry, load(scan.keys, entry) << columns.tag_bits | tags[entry])

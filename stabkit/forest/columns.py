@@ -109,9 +109,8 @@ class RankedMatrix:
         ranks, words = self.ranks, self._words
         tiles = self._tiles if tiled else (_tile(words, rows), _tile(ranks, rows))
         facts = (self.values, self.starts, self.levels, self.unordered, int(self.levels.min()))
-        return Columns(
-            ranks, words, self._order, *tiles, *facts, response.tag_bits, response.numeric
-        )
+        layout = (ranks, words, self._order, tiles[0], tiles[1])
+        return Columns(*layout, *facts, response.tag_bits, response.numeric)
 
     @cached_property
     def _missing(self) -> tuple[np.ndarray, np.ndarray]:

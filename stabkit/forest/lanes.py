@@ -185,6 +185,8 @@ def anywhere(_typing: Any, condition: Any) -> Any:
 class _Operators(AbstractTemplate):
     """The left operand is lanes. The right one may be one number."""
 
+    key: Callable[..., object]  # the operator
+
     def generic(self, arguments: Any, _keywords: Any) -> Any:
         if len(arguments) == 2 and isinstance(arguments[0], Lanes):
             compares = self.key in _COMPARISONS

@@ -69,8 +69,8 @@ def _walk(work: Workspace, columns: Columns, codes: np.ndarray, first: int, n_ow
             work.losses[place] = loss(tree.nodes[child], codes[row], columns.numeric)
             own[n_left, _PLACE], own[n_left, _NODE] = place, child
             n_left += np.uint64(tree.nodes[child].feature != LEAF)
-        n_own = np.int64(n_left)
-    return np.int64(n_aside)
+        n_own = np.int64(n_left)  # type: ignore[assignment]
+    return np.int64(n_aside)  # type: ignore[return-value]
 
 
 @step
@@ -92,7 +92,7 @@ def _follow(
             aside[n_left, _PLACE], aside[n_left, _SWAPPED] = place, swapped
             aside[n_left, _NODE] = node.left + side(tree, index, rank)
             n_left += np.uint64(not arrived)
-        count = np.int64(n_left)
+        count = np.int64(n_left)  # type: ignore[assignment]
 
 
 @step

@@ -68,7 +68,7 @@ class Response(NamedTuple):
 def value_in(channel: int, tag: Any) -> int:
     """What a row adds to a channel: its level, or 1 if it is of that class."""
     code = np.int64(tag) >> WEIGHT_BITS
-    return code if channel == LEVEL else np.int64(code == channel)
+    return code if channel == LEVEL else np.int64(code == channel)  # type: ignore[return-value]
 
 
 @step

@@ -94,7 +94,7 @@ def weigh(scan: Scan, columns: Columns, bag: Bag, node: Any, may_split: bool) ->
         for tag in tags:
             weight += tag & MOST_WEIGHT
             total += (tag & MOST_WEIGHT) * value_in(LEVEL, tag)
-            differing |= np.int64(tag ^ tags[0])
+            differing |= np.int64(tag ^ tags[0])  # type: ignore[assignment]
         centre = total // weight
         total -= centre * weight
         divisible = differing > MOST_WEIGHT and weight > SMALLEST_NODE
@@ -106,7 +106,7 @@ def weigh(scan: Scan, columns: Columns, bag: Bag, node: Any, may_split: bool) ->
                 tag = np.int32(tags[entry])
                 own = np.int32(own + (tag & MOST_WEIGHT) * (tag >> WEIGHT_BITS == label))
             scan.class_weights[label], scan.channels[n_present] = own, label
-            n_present, weight = n_present + (own > 0), weight + own
+            n_present, weight = n_present + (own > 0), weight + own  # type: ignore[assignment]
         divisible = n_present > 1
         n_channels = passes = 1 if n_present == 2 else n_present
         passes *= passes <= MOST_PASSES and weight < 1 << (HALF - 1)

@@ -52,7 +52,7 @@ def find_split(
             score, priority, winner = best.score, best.priority, -1
             for lane in range(width):
                 if scan.best[lane] >= score:
-                    tie_break = -block * WIDTH - lane  # drawn features come in random order
+                    tie_break = np.int64(-block * WIDTH - lane)  # as drawn, in random order
                     if not drawing:
                         tie_break = np.int64(draw(ties, np.int64(scan.features[lane])) >> _TWO)
                     if scan.best[lane] > score or tie_break > priority:

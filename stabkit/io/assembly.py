@@ -65,7 +65,7 @@ def assemble(table: Table, request: Request, name: str, index: pd.Index | None) 
     table, X, categories = features.extract(table, _categorical(table, request), request.missing)
     sheet = features.sheet_frame(table)
     if request.time:
-        sheet[columns] = _times_and_events(table, *columns, request)
+        sheet[columns] = _times_and_events(table, columns[0], columns[1], request)
     data = Dataset(
         X,
         None,

@@ -79,7 +79,7 @@ def _joined(
 ) -> tuple[str, Table]:
     """Pair a worksheet of measurements with the clinical one that holds the label."""
     name = table.source
-    labelled = [t for t in sheets if _mentions(sheets[t].rows, request.label)]
+    labelled = [t for t in sheets if _mentions(sheets[t].rows, request.label or "")]
     if request.worksheet:
         if title in labelled or len(labelled) != 1:
             return title, table

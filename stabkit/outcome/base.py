@@ -83,7 +83,7 @@ class Outcome(ABC):
 
     @abstractmethod
     def vote_moments(self, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For (rows, columns) shares: the columns that are means of votes, and a vote's variance."""
+        """Of (rows, columns) shares: those that are means of votes, and a vote's variance."""
 
     @abstractmethod
     def vote_agreement(self, shares: np.ndarray, pilot: int, sizes: Sequence[float]) -> np.ndarray:

@@ -23,7 +23,7 @@ class _RiskSets(NamedTuple):
         order = np.lexsort((-times, blocks))
         times, blocks = times[order], blocks[order]
         runs = np.r_[0, (np.diff(times) != 0) | (np.diff(blocks) != 0)].cumsum()
-        tied, stops = (np.searchsorted(runs, runs, side) for side in ("left", "right"))  # type: ignore[call-overload]
+        tied, stops = (np.searchsorted(runs, runs, side) for side in ("left", "right"))
         return cls(order, np.searchsorted(blocks, blocks), tied, stops)
 
 

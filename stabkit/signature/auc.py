@@ -46,7 +46,8 @@ class _SquaredWeights(NamedTuple):
 
 
 class AucScorer(Scorer):
-    """The rates are for the class `positive`; if that is None, means of each class against the rest.
+    """The rates are for the class `positive`; if None, they are means of each against the rest.
+
     Rows are weighted so that knowing the batch alone scores an AUC of 0.5.
     """
 

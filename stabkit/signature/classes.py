@@ -148,7 +148,7 @@ class ClassLink(Link):
                 "predicted": chances.mean(),
                 "observed": happened.mean(),
                 "brier": np.mean((chances - happened) ** 2),
-                "bins": self.calibration_bins(observed, shares).to_dict("records"),  # type: ignore[dict-item]
+                "bins": self.calibration_bins(observed, shares).to_dict("records"),
             },
         }
 

@@ -187,7 +187,7 @@ def _numbers(data: Dataset, column: int) -> np.ndarray:
         np.flatnonzero([each is not None for each in values]),
         np.full(len(values), np.nan),
     )
-    places = [f"sample {quoted(data.sample_ids[row])}" for row in rows]
+    places = [f"sample {quoted(data.sample_ids[row])}" for row in rows.tolist()]
     numbers[rows] = labels.numbers(
         values[rows], f"feature {quoted(data.feature_names[column])}", places
     )

@@ -69,7 +69,8 @@ def _roc(link: ClassLink, observed: Observed, shares: np.ndarray) -> Figure:
     for code in range(link.n_scores) if link.positive is None else [link.positive]:
         cases, called = observed.codes == code, merits.argmax(axis=1) == code
         if cases.any() and not cases.all():
-            name = f"{style.shortened(link.classes[code], 20)}, AUC {metrics.auc(cases, merits[:, code]):.2f}"
+            auc = metrics.auc(cases, merits[:, code])
+            name = f"{style.shortened(link.classes[code], 20)}, AUC {auc:.2f}"
             (line,) = panel.plot(*roc_curve(cases, merits[:, code])[:2], label=f" {name}")
             panel.plot(
                 called[~cases].mean(), called[cases].mean(), "o", ms=6, color=line.get_color()

@@ -50,7 +50,7 @@ def terms(data: Dataset, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     widths = np.array([len(data.categories.get(feature, "x")) for feature in features.tolist()])
     if (coded := np.repeat(data.categorical[features], widths)).any():
         X, levels = np.repeat(X, widths, axis=1), np.concatenate([np.arange(w) for w in widths])
-        X = np.where(coded & ~np.isnan(X), X == levels, X)
+        X = np.where(coded & ~np.isnan(X), levels == X, X)
     return X, widths.cumsum()
 
 
@@ -144,7 +144,7 @@ class Candidates:
         return X.T @ X / len(X), X.T @ within(targets, None, split.train) / len(X)
 
     def _path(self, fold: Split, order: np.ndarray) -> np.ndarray:
-        """(penalties, sizes, test rows, scores). One Cholesky factor holds every smaller model's."""
+        """(penalties, sizes, test rows, scores). One Cholesky factor holds each smaller one's."""
         X, ends = terms(self._data, order)
         X, ends = standardised(X, fold.train)[0], ends[np.minimum(self._sizes, len(ends)) - 1]
         (gram, moments), found = self._moments(X, fold), []

@@ -87,7 +87,7 @@ class RiskLink(Link):
         found: dict[str, Json] = {"events": int(events.sum()), "high_risk": int(high.sum())}
         found |= {"threshold": 0.0, "horizon": horizon}
         calibration: dict[str, Json] = {"predicted": chances.mean(), "observed": happened}
-        calibration["bins"] = self.calibration_bins(observed, shares).to_dict("records")  # type: ignore[assignment]
+        calibration["bins"] = self.calibration_bins(observed, shares).to_dict("records")
         if events.any() and np.ptp(risks):
             slope, error = cox((shares - risks.mean()) / risks.std(), times, events, blocks)
             ends = (slope + Z95 * error * np.array([0, -1, 1])) / risks.std()
@@ -110,7 +110,7 @@ class RiskLink(Link):
         return found | {"calibration": calibration}
 
     def chances(self, observed: Observed, shares: np.ndarray) -> tuple[float, np.ndarray]:
-        """A time to which half the cohort is followed, and each one's chance of the event by then."""
+        """A time to which half the cohort is followed, and each one's chance of an event by it."""
         median = np.median(observed.outcome.table[observed.codes, 0])
         place = max(0, int(np.searchsorted(self.times, median, "right")) - 1)
         hazards = self.hazards[place] * np.exp(np.clip(shares[:, 0], -20, 20))
@@ -138,7 +138,7 @@ def by_time(times: np.ndarray, events: np.ndarray, horizon: float) -> tuple[floa
     curve = ecdf(censored(times, events)).cdf
     chance = float(curve.evaluate(horizon))
     if not 0 < chance < 1:
-        return chance, *wilson(chance, max(np.sum((times >= horizon) | (events > 0)), 1))
+        return chance, *wilson(chance, max(int(np.sum((times >= horizon) | (events > 0))), 1))
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of other times
         ends = curve.confidence_interval(method="log-log")
     return chance, float(ends.low.evaluate(horizon)), float(ends.high.evaluate(horizon))

@@ -81,7 +81,9 @@ def test_a_panel_is_a_number_the_trusted_features_or_names():
 
 
 def test_with_nothing_trusted_the_rule_chooses_and_says_so():
-    assert "--panel trusted would be empty" in advise(planted(30, 50, 0), panel="trusted").verdict
+    noise = advise(planted(30, 50, 0, seed=1), panel="trusted")
+    assert noise.trusted.empty
+    assert "--panel trusted would be empty" in noise.verdict
 
 
 @pytest.mark.parametrize(
@@ -100,7 +102,7 @@ def test_a_bad_request_is_refused(setting, complaint):
 
 def test_features_that_only_echo_a_covariate_add_nothing_and_the_first_answer_says_so():
     random, y = np.random.default_rng(0), np.arange(120) % 2
-    age = random.normal(size=120) + 1.5 * y
+    age = random.normal(size=120) + y
     X = random.normal(size=(120, 30)) + np.outer(age, np.arange(30) < 5)
     echo = advise(with_columns(Dataset(X, y), age=age), covariates="age")
     both = echo.comparison.set_index("model").loc["both"]

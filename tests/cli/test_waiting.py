@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+import time
 
 from stabkit.cli import main
 
@@ -15,7 +16,7 @@ def stuck(*_):
     hashlib.pbkdf2_hmac("sha256", b"", b"", 2**31 - 1)
 
 commands.run, sys.argv[1:] = stuck, ["run"]
-cli.console()
+sys.exit(cli.console())
 """
 
 
@@ -29,6 +30,7 @@ def test_ctrl_c_stops_a_command_that_is_inside_a_long_call():
     ) as child:
         try:
             assert child.stdout.readline() == "working\n"
+            time.sleep(0.5)  # for the call to begin
             child.send_signal(signal.SIGINT)
             assert child.wait(60) == 130
             assert child.stderr.read().count("interrupted") == 1

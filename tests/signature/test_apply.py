@@ -120,8 +120,12 @@ def test_another_laboratorys_scale_is_noticed_and_corrected_without_the_outcome(
         signature.predict(NEW[:3], rescale=True)
 
 
-def test_a_cohort_of_cases_alone_has_a_sensitivity_and_no_auc(signature):
-    saved = signature.validate(SECOND.query("status == 'case'"), label="status").to_dict()
+def test_a_cohort_of_cases_alone_has_a_sensitivity_and_no_auc():
+    data = planted(120, 60, 6, 3)
+    cases = data.X[60:][data.y[60:] == "case"]
+    signature = advise(data.take(slice(60)), panel=6, pilot=10, splits=2).model()
+    table = pd.DataFrame(cases, columns=data.feature_names).assign(status="case")
+    saved = signature.validate(table, label="status").to_dict()
     assert saved["value"] is None
     assert saved["sensitivity"] > 0.8
     assert "another mix of outcomes" in saved["warnings"][0]
