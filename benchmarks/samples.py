@@ -20,6 +20,7 @@ import stabkit
 from benchmarks.tables import publish, remembered
 from stabkit import Dataset, Protocol
 from stabkit.advice import samples
+from stabkit.catalog.synthetic import planted
 from stabkit.engine import Engine
 
 TOP, PILOTS, PAIRS, RATIOS = 25, 2, 4, (1, 2, 4)
@@ -60,6 +61,10 @@ TUNING: Cases = {
     "dexter": (partial(stabkit.load, "dexter"), (60,), 6),
     "breast614": (partial(stabkit.load, "breast614"), (60,), 6),
     "clusters": (clusters, (80, 180), 4),
+    # With fewer true features than the list holds, more samples soon stop helping.
+    "3 planted": (partial(planted, 900, 1000, 3, 2.0), (60,), 4),
+    "8 planted": (partial(planted, 900, 1000, 8, 1.2), (40, 90), 3),
+    "40 planted": (partial(planted, 900, 1000, 40, 0.7), (80,), 4),
 }
 CHECK: Cases = {
     "mice, ALP": (partial(mice, "Biochem.ALP"), (80, 165), 5),
@@ -110,12 +115,12 @@ def trials(cases: Cases) -> pd.DataFrame:
                 f"samples/{name}-{size}-{seed}", partial(one_round, data, size, seed)
             )
             for number, (*curve, halves, signal) in enumerate(found["pilots"]):
-                table = samples.forecast(
-                    samples.Ingredients(*np.reshape(curve, (2, -1)), halves, signal), size
-                )
+                parts = samples.Ingredients(*np.reshape(curve, (2, -1)), halves, signal)
+                table = samples.forecast(parts, size)
+                table = table.assign(halves=halves, simulated=parts.simulated[1:])
                 facts = {"dataset": name, "pilot": size, "draw": seed * (PILOTS + 1) + number}
                 facts |= {"shuffled": number == PILOTS, "promised": bool(samples.needed(table))}
-                by_size = table.set_index("samples")[["replication", "low", "high"]]
+                by_size = table.set_index("samples").drop(columns="checked")
                 rows += [
                     facts
                     | {"samples": ratio * size, "measured": truth, **by_size.loc[ratio * size]}
@@ -131,7 +136,11 @@ def interval_score(low: np.ndarray, high: np.ndarray, truth: np.ndarray) -> np.n
 
 
 def summary(table: pd.DataFrame) -> pd.DataFrame:
-    """By data set, beside the one interval that would have done best on all these very cases."""
+    """By data set, beside the rivals.
+
+    Those are the halves' figure as it is, the simulation alone, and the one interval that would
+    have done best on all these very cases.
+    """
     real = table[~table["shuffled"]]
     truth = real["measured"].clip(lower=0)  # an index below 0 is no agreement
     constant = np.quantile(truth, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
@@ -139,6 +148,8 @@ def summary(table: pd.DataFrame) -> pd.DataFrame:
         coverage=truth.between(real["low"], real["high"]),
         width=real["high"] - real["low"],
         error=(real["replication"] - truth).abs(),
+        halves_error=(real["halves"] - truth).abs(),
+        simulated_error=(real["simulated"] - truth).abs(),
         score=interval_score(real["low"], real["high"], truth),
         constant_score=interval_score(*constant, truth),
         name=real["dataset"] + real["pilot"].astype(str) + "-" + real["draw"].astype(str),
@@ -147,9 +158,8 @@ def summary(table: pd.DataFrame) -> pd.DataFrame:
     ranges = groups.agg(
         pilots=("name", "nunique"), least=("measured", "min"), most=("measured", "max")
     )
-    return ranges.join(
-        groups[["coverage", "width", "error", "score", "constant_score"]].mean()
-    ).reset_index()
+    means = ["coverage", "width", *real.filter(regex="error|score")]
+    return ranges.join(groups[means].mean()).reset_index()
 
 
 def on_shuffled(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,8 +1,8 @@
 """How well the lists of two independent studies would agree, at any number of samples.
 
-The features' rank statistics show how their true effects are spread (Ein-Dor et al. 2006). Two
-studies of any size are simulated from that, with the noise correlated as in the data. The curve is
-then moved toward what forests do on two halves of the samples. docs/samples.md has the check.
+The forecast starts from what forests do on two halves of the samples. Part of its rise is the same
+for all data, and part comes from simulated studies, whose true effects are spread as the features'
+rank statistics suggest (Ein-Dor et al. 2006). docs/samples.md has the check.
 """
 
 from collections.abc import Sequence
@@ -24,8 +24,10 @@ CHECKED = 4  # times the study's size, as far as the forecast has been checked
 HALF = 0.5
 _RATIOS = (0.5, 1, 1.5, 2, 3, 4, 6, 10)
 _DRAWS, _STEP, _EM_ROUNDS = 40, 0.1, 200
-# Set on the tuning cases of benchmarks/samples.py, on the scale of `_angle`.
-_ANCHOR, _SHIFT, _WIDTH, _GROWTH = 0.5, 0.0, 0.1, 0.05
+# What is added to the halves' figure, on the scale of `_angle`: a constant, a step for each
+# doubling of the samples, and a share of the simulated rise. They are quantile regressions on the
+# tuning cases of benchmarks/samples.py.
+_RULE = {"replication": (-0.02, 0.07, 0.6), "low": (-0.19, 0.05, 0.3), "high": (0.16, 0.18, 0.3)}
 
 
 class Ingredients(NamedTuple):
@@ -117,16 +119,15 @@ def _posteriors(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def forecast(found: Ingredients, count: int) -> pd.DataFrame:
     """The replication at each size, with its 90% interval. Without a signal nothing is promised."""
     ratios, simulated = found.ratios[1:], _angle(found.simulated)
-    middle = simulated[1:] + _ANCHOR * (_angle(found.halves) - simulated[0]) + _SHIFT
-    middle = np.maximum.accumulate(middle)
-    reach = _WIDTH + _GROWTH * np.abs(np.log2(2 * ratios))
-    value, low, high = np.sin(np.clip([middle, middle - reach, middle + reach], 0, np.pi / 2)) ** 2
+    terms = [np.ones(len(ratios)), np.log2(2 * ratios), simulated[1:] - simulated[0]]
+    angles = _angle(found.halves) + np.array(list(_RULE.values())) @ terms
+    value, low, high = np.sin(np.maximum.accumulate(angles, axis=1).clip(0, np.pi / 2)) ** 2
     return pd.DataFrame(
         {
             "samples": (ratios * count).round().astype(int),
             "replication": value * found.signal,
             "low": low * found.signal,
-            "high": high,
+            "high": np.maximum(high, value),
             "checked": ratios <= CHECKED,
         }
     )
