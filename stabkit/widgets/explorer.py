@@ -41,7 +41,8 @@ class Explorer(Panel):
 
     def _parts(self, **chosen: str | int) -> list[Part]:
         choice = pd.DataFrame([chosen])
-        rows = self.lines.merge(choice.drop(columns=[self.x, self.series], errors="ignore"))
+        fixed = choice.drop(columns=[self.x, self.series], errors="ignore")
+        rows = self.lines if fixed.empty else self.lines.merge(fixed)
         figure = convergence.curves(
             rows,
             measures=self.y,
