@@ -283,7 +283,7 @@ def dataset_bundle(data: Dataset) -> Bundle:
     template += "".join(f"\n- {{notes[{index}]}}" for index in range(len(data.notes)))
     classes = markup.listed(f"{name} ({count:,})" for name, count in data.class_counts.items())
     outcomes = (
-        f"in the classes {classes}" if classes else f"with {data.outcome.summary(data.codes)}"
+        f"in the classes {classes}" if data.classes else f"with {data.outcome.summary(data.codes)}"
     )
     values = {"n": data.n_samples, "p": data.n_features, "outcomes": outcomes, "notes": data.notes}
     template_values = values | {"name": style.label(data.name)}

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 
 import jinja2
+from jinja2.ext import Extension
 
 from stabkit import markup
 from stabkit._base.words import Note, counted, listing, quoted
@@ -33,12 +34,20 @@ def p_value(p: float) -> str:
     return "below 0.001" if p < 0.001 else f"{p:.2g}"
 
 
+class _KeptParagraphs(Extension):
+    """A tag swallows the line break after it, which must not cost a paragraph its blank line."""
+
+    def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
+        return source.replace("\n\n", "\n\n\n")
+
+
 @cache
 def _templates(package: str, markdown: bool) -> jinja2.Environment:
     """In Markdown every value is escaped, so that a user's text stays text."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(f"stabkit.{package}"),
         undefined=jinja2.StrictUndefined,
+        extensions=[_KeptParagraphs],
         lstrip_blocks=True,
         trim_blocks=True,
         finalize=(lambda value: markup.literal(str(value))) if markdown else None,

@@ -13,7 +13,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from matplotlib.figure import Figure
 from traitlets.config import Config
 
-from stabkit import StabkitError, notebook
+from stabkit import StabkitError, load, notebook
 
 DECLARED = "dataset = 'wdbc'\ntrees = '10,100'\ntop = None\nseed = 0\ngroup = None\ndrop = None"
 CHECK = "given = notebook.parameters()"
@@ -114,3 +114,9 @@ def test_a_figures_text_changes_with_its_data_but_not_with_their_last_bits(kind)
 def test_a_coordinate_that_varies_is_left_out():
     assert summary("line", [1, 2], "y varies") == summary("line", [3, 9], "y varies")
     assert summary("line", [1, 2], "x varies") != summary("line", [3, 9], "x varies")
+
+
+def test_a_data_set_of_survival_shows_its_events():
+    shown = notebook.dataset_bundle(load("planted-survival"))["text/markdown"]
+    assert "events and" in shown
+    assert "classes" not in shown

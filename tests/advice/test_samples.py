@@ -4,7 +4,7 @@ import pytest
 
 from stabkit import Protocol
 from stabkit.advice import samples
-from stabkit.catalog.synthetic import planted
+from stabkit.catalog.synthetic import graded, planted
 from stabkit.engine import Engine
 from tests.advice.test_advise import advise
 
@@ -16,7 +16,7 @@ def test_the_forecast_holds_what_larger_cohorts_really_do():
     measured = samples.agreement(protocol, engine, protocol.design.halves(2), 25)
     row = table.set_index("samples").loc[400]
     assert row["low"] <= measured <= row["high"]
-    assert row["high"] - row["low"] < 0.6
+    assert row["low"] > 0.2
     assert table["replication"].is_monotonic_increasing
     assert list(table["checked"]) == list(table["samples"] <= 400)
 
@@ -40,3 +40,8 @@ def test_the_size_needed_is_read_off_the_curve(values, needed):
     assert (
         samples.needed(pd.DataFrame({"samples": [100, 200, 400], "replication": values})) == needed
     )
+
+
+def test_a_size_past_the_check_is_marked_and_the_next_answer_starts_afresh():
+    verdict = advise(graded("survival", 100, 200)).verdict
+    assert "The forecast is unchecked past 400.\n\nHow many trees?" in verdict
