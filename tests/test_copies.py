@@ -72,7 +72,7 @@ def test_no_catalog_data_set_has_copies(real_data, name):
     assert protocol.design.groups is None
     if name == "khan":  # these two correlate at 0.997, and the next closest pair at 0.90
         assert "nearly identical ('4' and '7')." in protocol.warnings[0]
-    assert len(protocol.warnings) == (name == "khan")
+    assert len(protocol.warnings) == (name in ("khan", "mice", "breast614"))  # mice have siblings
 
 
 def test_copies_join_the_groups_that_were_given():

@@ -47,7 +47,6 @@ def test_large_integers_keep_every_digit():
     [
         ({"y": ["a"] * 6}, "only one class, 'a'"),
         ({"y": [*"aaaaa", "b"]}, "class 'b' has only one sample"),
-        ({"y": np.linspace(0, 1, 6)}, "looks continuous"),
         ({"y": [*"aabb", None, "b"]}, "missing for 1 sample"),
         ({"y": Y[:4]}, "6 rows but y has 4 labels"),
         ({"y": np.eye(6)}, "one label a sample"),

@@ -117,6 +117,6 @@ def test_a_coordinate_that_varies_is_left_out():
 
 
 def test_a_data_set_of_survival_shows_its_events():
-    shown = notebook.dataset_bundle(load("planted-survival"))["text/markdown"]
+    shown = notebook.dataset_bundle(load("planted-survival"))["text/plain"]
     assert "events and" in shown
     assert "classes" not in shown

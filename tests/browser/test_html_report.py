@@ -31,7 +31,8 @@ from stabkit import notebook
 grid = [("forest", 10), ("forest", 100), ("forest", 1000), ("bagging", 10), ("bagging", 100)]
 runs = pd.DataFrame(grid, columns=["method", "trees"]).assign(bcr=[0.5, 0.6, 0.7, 0.8, 0.9])
 first = {"trees": 1000, "method": "forest"}
-controls = SimpleNamespace(first=first, tables=[runs], lines=runs, y=["bcr"], series="method")
+curves = {"lines": runs, "x": "trees", "y": ["bcr"], "series": "method"}
+controls = SimpleNamespace(first=first, tables=[runs], **curves)
 notebook.explorer(controls)
 wide = pd.DataFrame(np.full((2000, 18), -0.123)).add_prefix("selection_stability_")
 wide.assign(feature=[f"<i>gene{n}</i>" for n in range(2000)])

@@ -89,4 +89,4 @@ def test_the_answer_follows_the_larger_gap(printed):
     answer = findings.what_matters(tables.effects(printed.assign(ber=printed["ber"] + 9 * hit)))
     assert "model moves the error most on Arcene, Dexter and Madelon" in answer
     assert "features moves the error most on Dorothea;" in answer
-    assert "on Gisette neither" in answer
+    assert "than the noise of the scored rows on Gisette" in answer

@@ -110,11 +110,18 @@ def test_cls_codes_that_gsea_reads_otherwise_are_flagged(genes, status, write, a
     [
         ("4 2 1\n# a b\n0 0 1 1", "4 labels for the 12 samples"),
         ("12 2 1\n# a b\n0 0 1 1", "declares 12 samples"),
-        ("#numeric\n#age\n1 2 3", "continuous"),
+        ("#numeric\n#age\n1 2 3", "3 labels for the 12 samples"),
     ],
 )
 def test_a_bad_cls_is_refused(text, message, genes, write, refusal):
     assert message in refusal(write(gct(genes)), labels=write(text, "y.cls"))
+
+
+def test_a_numeric_cls_is_a_numeric_outcome(genes, write):
+    ages = [34, 51, 51, 60, 62, 47, 70, 71, 58, 44, 39, 66]
+    labels = write("#numeric\n#age\n" + " ".join(map(str, ages)), "y.cls")
+    data = read(write(gct(genes)), labels=labels)
+    assert (data.outcome.kind, list(data.y)) == ("numeric", ages)
 
 
 def test_a_gct_size_that_disagrees_gives_both_shapes(genes, status, write, refusal):

@@ -56,13 +56,20 @@ def test_unlabelled_samples_are_left_out_by_name(table, write, notes):
     ("labels", "message"),
     [
         (["a"] * 12, "'status' has only one class, 'a'"),
-        (["a"] * 11 + ["b"], "class 'b' has only one sample ('S12')"),
-        (np.linspace(0.5, 9, 12), "'status' looks continuous"),
-        ([34, 51, 51, 60, 62, 47, 70, 71, 58, 44, 39, 66], "'status' looks continuous"),
+        (["a"] * 11 + ["b"], "class 'b' has only one sample ('S12', line 13)"),
     ],
 )
 def test_labels_that_cannot_be_studied_are_refused(labels, message, table, write, refusal):
     assert message in refusal(write(table.assign(status=labels).to_csv()), "status")
+
+
+@pytest.mark.parametrize(
+    "values", [np.linspace(0.5, 9, 12), [34, 51, 51, 60, 62, 47, 70, 71, 58, 44, 39, 66]]
+)
+def test_a_continuous_label_is_numeric_with_a_note(values, table, write, notes):
+    data = read(write(table.assign(status=values).to_csv()), "status")
+    assert list(data.y) == pytest.approx(list(values))
+    assert "is read as a numeric outcome" in notes(data)
 
 
 def test_an_absent_label_is_answered_with_candidates(table, write, refusal):
@@ -187,7 +194,7 @@ def test_a_label_that_papermill_made_a_number_is_found(table, write, assert_twin
     assert_twin(read(write(table.rename(columns={"status": "01"}).to_csv()), 1))
 
 
-def test_many_numbered_classes_are_told_from_ages(refusal):
+def test_many_numbered_classes_are_told_from_ages():
     X, codes = np.arange(150.0)[:, None], np.arange(150) % 15
     assert len(read(X, codes).classes) == 15
-    assert "looks continuous" in refusal(X, 40 + codes)
+    assert read(X, 40 + codes).outcome.kind == "numeric"

@@ -70,7 +70,8 @@ def test_the_tolerance_is_the_users(study):
 
 
 def test_methods_are_compared_by_the_corrected_t_test(study):
-    scores = [study._tested.per_split("bcr", r.predictions[0]) for r in study._records.values()]
+    predicted = [record.predictions[0] for record in study._records.values()]
+    scores = [study.outcome.per_split("bcr", study._tested, each) for each in predicted]
     row = study.compare(trees=3).iloc[0]
     assert (row["t"], row["p"]) == metrics.corrected_t_test(scores[0] - scores[1], 4 / 36)
 
