@@ -169,7 +169,7 @@ def _panel_values(
     figure, axes = style.panels(height=1.5 + 0.17 * len(names), width=7.5)
     panel, shown = axes[0, 0], cohort.standard(document.features, values)[order, : len(names)]
     image = panel.imshow(
-        shown.T, "RdBu_r", vmin=-2.5, vmax=2.5, aspect="auto", interpolation="none"
+        shown.T, "RdBu_r", vmin=-2.5, vmax=2.5, aspect="auto", interpolation="nearest"
     )
     panel.set_yticks(range(len(names)), names)
     if titles:
