@@ -24,7 +24,7 @@ PILOTS = (100, 500)  # a small one, and the default of `advise`
 # The splits and the trees. ranger takes long on the mice.
 SETS = {
     "riboflavin": (50, 1000),
-    "mice": (8, 300),
+    "mice": (20, 300),
     "chop": (30, 300),
     "rchop": (30, 300),
     "gse7390": (50, 300),

@@ -126,18 +126,30 @@ def genotypes() -> None:
 
 
 def whole() -> None:
-    """All of `advise` with its files, from a cold start, beside the trees of one optRF call."""
-    rows, sources = [], [f"stabkit.load({data.name!r})" for data in _real_data(ARRAYS)]
-    for source in [*sources, *(f"planted({n}, {p})" for n, p in ADVISED)]:
-        data = eval(source, {"stabkit": stabkit, "planted": planted})
-        with tempfile.TemporaryDirectory() as out:
-            cost = _cost(f"stabkit.advise({source}, jobs=1, cache=False).save({out!r})")
-        peer = (
-            microseconds("ranger", data, ["forest"], 1, 4 * SECONDS)["forest"] / 1e6 * OPTRF_TREES
-        )
-        shape = {"dataset": data.name, "samples": data.n_samples, "features": data.n_features}
-        rows.append(shape | cost | {"ranger_seconds": peer, "share": cost["cpu_seconds"] / peer})
-        publish("speed-whole", pd.DataFrame(rows), 2)
+    """`advise` from a cold start, with and without its files, on the microarrays."""
+    rows = []
+    for data in _real_data(ARRAYS):
+        source = f"stabkit.load({data.name!r})"
+        bare = _cost(f"stabkit.advise({source}, jobs=1, cache=False)")["cpu_seconds"]
+        row = _beside_optrf(data, source)
+        row |= {"bare_seconds": bare, "bare_share": bare / row["ranger_seconds"]}
+        rows.append({"dataset": data.name, **row})
+    publish("speed-whole", pd.DataFrame(rows), 2)
+
+
+def large() -> None:
+    """The same, with its files, on wide, tall and large synthetic data."""
+    rows = [_beside_optrf(planted(n, p), f"planted({n}, {p})") for n, p in ADVISED]
+    publish("speed-large", pd.DataFrame(rows), 2)
+
+
+def _beside_optrf(data: stabkit.Dataset, source: str) -> dict[str, float]:
+    """The cost of `advise`, and its share of ranger's time for the trees of one optRF call."""
+    with tempfile.TemporaryDirectory() as out:
+        cost = _cost(f"stabkit.advise({source}, jobs=1, cache=False).save({out!r})")
+    peer = microseconds("ranger", data, ["forest"], 1, 4 * SECONDS)["forest"] / 1e6 * OPTRF_TREES
+    shape = {"samples": data.n_samples, "features": data.n_features}
+    return shape | cost | {"ranger_seconds": peer, "share": cost["cpu_seconds"] / peer}
 
 
 def first() -> None:
@@ -181,7 +193,7 @@ def _seconds(words: list[str]) -> float:
 
 PARTS = {
     part.__name__: part
-    for part in (first, start, trees, cores, genotypes, whole, stability, scale, memory)
+    for part in (first, start, trees, cores, genotypes, whole, large, stability, scale, memory)
 }
 
 if __name__ == "__main__":

@@ -200,8 +200,11 @@ def _rankings(scores: np.ndarray, count: int, seed: int) -> np.ndarray:
     rankings = np.empty((*scores.shape[:-1], count), np.int32)
     for index in np.ndindex(scores.shape[:-1]) if count else ():
         values = scores[index][shuffle]
-        last = np.partition(values, -count)[-count]
+        # Selection is slow among many equal values, and a small forest leaves most scores at 0.
+        nonzero = values[values != 0]
+        pool = np.concatenate([nonzero, np.zeros(min(count, len(values) - len(nonzero)))])
+        last = np.partition(pool, -count)[-count]
         above = np.flatnonzero(values > last)
         above = above[np.argsort(-values[above], kind="stable")]
-        rankings[index] = shuffle[np.r_[above, np.flatnonzero(values == last)][:count]]
+        rankings[index] = shuffle[np.concatenate([above, np.flatnonzero(values == last)])[:count]]
     return rankings

@@ -160,6 +160,8 @@ def _shrinkage(seed_share: np.ndarray | float, pilot: int, size: float) -> np.nd
 
 
 def _agreement(scores: np.ndarray, top: int, n_features: int) -> float:
+    # Only a feature that somewhere reaches the least of the leaders' scores can be in a list.
+    scores = scores[:, (scores >= scores[:, :top].min(axis=1, keepdims=True)).any(axis=0)]
     chosen = np.bincount(np.argpartition(-scores, top - 1, axis=1)[:, :top].ravel())
     pairs = len(scores) * (len(scores) - 1)
     return metrics.chance_corrected(chosen @ (chosen - 1) / pairs, top, n_features)
