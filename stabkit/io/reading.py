@@ -166,11 +166,24 @@ def _read(source: Source, request: Request) -> Dataset:
         data = assembly.assemble(formats.open_table(source, request), request, _name(source), index)
     data = counts.without_summaries(data)
     if request.wanted:
+        data = _without_empty_rows(data)
         return _finish(_with_sources(data, source), request).with_notes(*remarks.on_gaps(data))
     notes = [] if request.counts else counts.depth_remarks(data)
     data = _finish(_with_sources(data, source), request)
     notes += remarks.on_names(data) + remarks.on_gaps(data) + remarks.on_label(data)
     return data.without_constants().with_notes(*notes)
+
+
+def _without_empty_rows(data: Dataset) -> Dataset:
+    """New samples need no label, so a row of units would otherwise be scored."""
+    empty = np.ones(data.n_samples, bool)
+    for _, slab in matrix.slabs(data.X):
+        empty &= np.isnan(slab).all(axis=1)
+    if empty.all() or not empty.any():
+        return data
+    names = listing(np.array(data.sample_ids)[empty].tolist())
+    note = f"Left out {counted(int(empty.sum()), 'row')} with no value of any feature: {names}."
+    return data.take(~empty).with_notes(Note(note, "warning"))
 
 
 def _name(source: Source) -> str:

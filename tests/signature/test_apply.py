@@ -64,6 +64,15 @@ def test_a_sample_scores_the_same_alone_in_any_order_and_by_symbol(signature, sc
     assert list(signature.predict(NEW.set_axis(SYMBOLS["symbol"], axis=1))["score"]) == scores
 
 
+def test_a_row_of_units_is_no_sample(signature, scores, tmp_path):
+    header, *rows = NEW.to_csv(index_label="id").splitlines()
+    (tmp_path / "new.csv").write_text("\n".join([header, ",-" * NEW.shape[1], *rows]))
+    with pytest.warns(StabkitWarning, match="Left out 1 row with no value"):
+        found = signature.predict(tmp_path / "new.csv")
+    assert list(found["sample"]) == list(NEW.index)
+    assert list(found["score"]) == pytest.approx(scores)
+
+
 def test_the_validation_has_the_figures_of_its_predictions(signature, scores):
     found, cases = signature.validate(SECOND, label="status"), SECOND["status"] == "case"
     saved, called = found.to_dict(), found.predictions["prediction"].to_numpy() == "case"
