@@ -34,6 +34,11 @@ def p_value(p: float) -> str:
     return "below 0.001" if p < 0.001 else f"{p:.2g}"
 
 
+def rounded(value: float) -> str:
+    """To three digits. A time in days is written out, and not as 3.78e+03."""
+    return f"{float(f'{value:.3g}'):,.12g}"
+
+
 class _KeptParagraphs(Extension):
     """A tag swallows the line break after it, which must not cost a paragraph its blank line."""
 
@@ -55,7 +60,7 @@ def _templates(package: str, markdown: bool) -> jinja2.Environment:
     filters: dict[str, Callable[..., str]] = {
         "number": "{:,}".format,
         "decimal": "{:z.2f}".format,
-        "rounded": "{:.3g}".format,
+        "rounded": rounded,
         "percent": _percent,
         "chance": p_value,
         "counted": counted,

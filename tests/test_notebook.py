@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from traitlets.config import Config
 
 from stabkit import StabkitError, load, notebook
+from stabkit.challenge.figures import Browser
 
 DECLARED = "dataset = 'wdbc'\ntrees = '10,100'\ntop = None\nseed = 0\ngroup = None\ndrop = None"
 CHECK = "given = notebook.parameters()"
@@ -120,3 +121,13 @@ def test_a_data_set_of_survival_shows_its_events():
     shown = notebook.dataset_bundle(load("planted-survival"))["text/plain"]
     assert "events and" in shown
     assert "classes" not in shown
+
+
+def test_the_challenges_menus_can_be_recorded_for_the_report(monkeypatch):
+    shown = []
+    monkeypatch.setenv(notebook.BUILDING, "1")
+    monkeypatch.setattr(notebook, "display", lambda bundle, raw: shown.append(bundle))
+    notebook.explorer(
+        Browser(pd.DataFrame({"model": ["forest"], "ber": [7.5]}), ["model"], None, ["ber"])
+    )
+    assert "7.5" in str(shown)

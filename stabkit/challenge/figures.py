@@ -221,7 +221,7 @@ class Browser(Panel):
         columns: The columns of the table. The HTML report shows this table alone.
     """
 
-    lines, y, series = None, (), ""
+    lines, x, y, series = None, "", (), ""
 
     def __init__(
         self,

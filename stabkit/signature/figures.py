@@ -82,7 +82,7 @@ def _roc(link: ClassLink, observed: Observed, shares: np.ndarray) -> Figure:
 
 def _calibration(link: ClassLink | RiskLink, observed: Observed, shares: np.ndarray) -> Figure:
     if isinstance(link, RiskLink):
-        about = f"the event by time {link.chances(observed, shares)[0]:.3g}"
+        about = f"the event by time {prose.rounded(link.chances(observed, shares)[0])}"
     elif link.positive is None:
         about = "the class called"
     else:
@@ -178,7 +178,7 @@ def _panel_values(
         panel.vlines(sizes.cumsum()[:-1] - 0.5, -0.5, len(names) - 0.5, color=style.INK)
     else:
         places = np.linspace(0, len(codes) - 1, 5).round().astype(int)
-        panel.set_xticks(places, [f"{value:.3g}" for value in outcome.labels(codes[order][places])])
+        panel.set_xticks(places, list(map(prose.rounded, outcome.labels(codes[order][places]))))
     panel.set(xlabel=_AXES[link.kind][0], title="The panel's values")
     panel.grid(visible=False)
     figure.colorbar(image, label="Training SDs", pad=0.02, aspect=5 + len(names) / 2)

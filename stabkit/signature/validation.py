@@ -189,7 +189,8 @@ def outcome_columns(data: Dataset) -> pd.DataFrame:
 def prediction_table(document: Document, data: Dataset, shares: np.ndarray) -> pd.DataFrame:
     """predictions.csv: `sample`, `prediction` and `score`, and then the outcome if it is known."""
     parts = [document.link.predictions(shares), outcome_columns(data).reset_index(drop=True)]
-    return pd.concat([pd.DataFrame({"sample": data.sample_ids}), *parts], axis=1)
+    table = pd.concat([pd.DataFrame({"sample": data.sample_ids}), *parts], axis=1)
+    return table.astype({"event": "Int8"}) if "event" in table else table
 
 
 def panel_table(document: Document) -> pd.DataFrame:

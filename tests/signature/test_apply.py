@@ -16,7 +16,7 @@ from sklearn.preprocessing import (
 )
 
 import stabkit
-from stabkit import Signature, StabkitError, StabkitWarning, metrics
+from stabkit import Signature, StabkitError, StabkitWarning, metrics, prose
 from stabkit.catalog.synthetic import graded, planted
 from stabkit.cli import main
 from tests.advice.test_advise import advise
@@ -71,6 +71,10 @@ def test_a_row_of_units_is_no_sample(signature, scores, tmp_path):
         found = signature.predict(tmp_path / "new.csv")
     assert list(found["sample"]) == list(NEW.index)
     assert list(found["score"]) == pytest.approx(scores)
+
+
+def test_a_time_in_days_is_written_out():
+    assert [prose.rounded(time) for time in (3784.2, 1.6712, 0.04)] == ["3,780", "1.67", "0.04"]
 
 
 def test_the_validation_has_the_figures_of_its_predictions(signature, scores):
