@@ -160,7 +160,8 @@ def styled(draw: Callable[P, R]) -> Callable[P, R]:
 
 def look(name: str) -> dict[str, Any]:
     """The `color` and `marker` of a method, importance, model or verdict, as plot keywords."""
-    spare = _SPARE_LOOKS[zlib.crc32(name.encode()) % len(_SPARE_LOOKS)]
+    place = int(name[-1]) if name[-1:].isdecimal() else zlib.crc32(name.encode())
+    spare = _SPARE_LOOKS[place % len(_SPARE_LOOKS)]  # numbered series take turns
     return dict(zip(("color", "marker"), _LOOKS.get(name, spare), strict=True))
 
 
