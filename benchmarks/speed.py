@@ -1,10 +1,12 @@
 """stabkit beside its peers: `python -m benchmarks.speed [PART ...]`, with the names in PARTS."""
 
+import math
 import os
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -12,6 +14,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+import psutil
 
 import stabkit
 from benchmarks.tables import publish
@@ -152,6 +155,27 @@ def _beside_optrf(data: stabkit.Dataset, source: str) -> dict[str, float]:
     return shape | cost | {"ranger_seconds": peer, "share": cost["cpu_seconds"] / peer}
 
 
+def cycles() -> None:
+    """Processor cycles for each drawn row and feature of a bagged stump, beside the least work.
+
+    That is one division for each cut, and a minimum and a maximum for each of the log2(n!)
+    comparisons that any sort needs. NumPy's vector loops time those, on arrays in the cache.
+    """
+    data, hertz = _real_data(["dlbcl"])[0], 1e6 * psutil.cpu_freq().current
+    drawn = (1 - math.exp(-1)) * 0.9 * data.n_samples
+    stump = microseconds("stabkit", data, ["bagging-stumps"], 1, 4 * SECONDS)["bagging-stumps"]
+
+    def each(operation: np.ufunc, kind: type) -> float:
+        cells = np.ones(16_384, kind)
+        runs = timeit.repeat(partial(operation, cells, cells, cells.copy()), repeat=5, number=2000)
+        return hertz * min(runs) / 2000 / len(cells)
+
+    comparisons = math.lgamma(drawn + 1) / math.log(2) / drawn
+    least = each(np.divide, np.float32) + 2 * comparisons * each(np.minimum, np.uint16)
+    row = {"cycles": hertz * stump / 1e6 / drawn / data.n_features, "least": least}
+    publish("speed-cycles", pd.DataFrame([{"dataset": data.name, "ghz": hertz / 1e9, **row}]), 2)
+
+
 def first() -> None:
     """A first forest, which must be compiled, beside a later one."""
     program = "stabkit.run(planted(40, 200), trees=10, splits=2, cache=False)"
@@ -193,7 +217,19 @@ def _seconds(words: list[str]) -> float:
 
 PARTS = {
     part.__name__: part
-    for part in (first, start, trees, cores, genotypes, whole, large, stability, scale, memory)
+    for part in (
+        first,
+        start,
+        trees,
+        cycles,
+        cores,
+        genotypes,
+        whole,
+        large,
+        stability,
+        scale,
+        memory,
+    )
 }
 
 if __name__ == "__main__":

@@ -23,6 +23,10 @@ from stabkit.signature.link import (
     limits,
 )
 
+# A weak model predicts nearly the mean, so its samples' errors hide how much a refit may differ.
+# This, over the number of samples, widens the interval. It is from the benchmark's tuning seeds.
+_REFITTED_REACH = 8
+
 
 @dataclass(frozen=True)
 class ValueLink(Link):
@@ -85,6 +89,7 @@ class _R2Scorer(Scorer):
             return limits("r2", np.nan, np.nan, np.nan) | rmse
         influences = errors / errors.sum() - spreads / spreads.sum()
         reach = stdtrit(count - 1, 0.975) * influence_error(self._units, influences, self._refitted)
+        reach = np.hypot(reach, self._refitted * _REFITTED_REACH / count)
         return limits("r2", *(1 - errors.sum() / spreads.sum() * np.exp([0, reach, -reach]))) | rmse
 
     def per_split(self, shares: Sequence[np.ndarray]) -> np.ndarray:
