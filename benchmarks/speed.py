@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import timeit
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -156,22 +155,15 @@ def _beside_optrf(data: stabkit.Dataset, source: str) -> dict[str, float]:
 
 
 def cycles() -> None:
-    """Processor cycles for each drawn row and feature of a bagged stump, beside the least work.
+    """Processor cycles for each drawn row and feature of a bagged stump, beside a lower bound.
 
-    That is one division for each cut, and a minimum and a maximum for each of the log2(n!)
-    comparisons that any sort needs. NumPy's vector loops time those, on arrays in the cache.
+    Any sort takes log2(n!) comparisons. Each is a minimum and a maximum on sixteen lanes, and a
+    core is taken to finish at most four such instructions a cycle.
     """
     data, hertz = _real_data(["dlbcl"])[0], 1e6 * psutil.cpu_freq().current
     drawn = (1 - math.exp(-1)) * 0.9 * data.n_samples
     stump = microseconds("stabkit", data, ["bagging-stumps"], 1, 4 * SECONDS)["bagging-stumps"]
-
-    def each(operation: np.ufunc, kind: type) -> float:
-        cells = np.ones(16_384, kind)
-        runs = timeit.repeat(partial(operation, cells, cells, cells.copy()), repeat=5, number=2000)
-        return hertz * min(runs) / 2000 / len(cells)
-
-    comparisons = math.lgamma(drawn + 1) / math.log(2) / drawn
-    least = each(np.divide, np.float32) + 2 * comparisons * each(np.minimum, np.uint16)
+    least = 2 * math.lgamma(drawn + 1) / math.log(2) / drawn / 16 / 4
     row = {"cycles": hertz * stump / 1e6 / drawn / data.n_features, "least": least}
     publish("speed-cycles", pd.DataFrame([{"dataset": data.name, "ghz": hertz / 1e9, **row}]), 2)
 
