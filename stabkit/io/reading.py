@@ -176,9 +176,7 @@ def _read(source: Source, request: Request) -> Dataset:
 
 def _without_empty_rows(data: Dataset) -> Dataset:
     """New samples need no label, so a row of units would otherwise be scored."""
-    empty = np.ones(data.n_samples, bool)
-    for _, slab in matrix.slabs(data.X):
-        empty &= np.isnan(slab).all(axis=1)
+    empty = remarks.empty_rows(data)
     if empty.all() or not empty.any():
         return data
     names = listing(np.array(data.sample_ids)[empty].tolist())

@@ -60,11 +60,15 @@ def on_names(data: Dataset) -> list[str]:
     return notes
 
 
-def on_gaps(data: Dataset) -> list[str]:
+def empty_rows(data: Dataset) -> np.ndarray:
+    """For each sample, whether all its values are missing."""
     if matrix.is_sparse(data.X) and not np.isnan(data.X.data).any():
-        return []
-    is_empty = np.concatenate([np.isnan(rows).all(axis=1) for rows in matrix.row_blocks(data.X)])
-    names = listing(data.sample_ids[row] for row in np.flatnonzero(is_empty).tolist())
+        return np.zeros(data.n_samples, bool)
+    return np.concatenate([np.isnan(rows).all(axis=1) for rows in matrix.row_blocks(data.X)])
+
+
+def on_gaps(data: Dataset) -> list[str]:
+    names = listing(data.sample_ids[row] for row in np.flatnonzero(empty_rows(data)).tolist())
     warning = f"These samples have no values at all: {names}. Leave them out with --drop."
     return [Note(warning, "warning")] if names else []
 
