@@ -11,7 +11,7 @@ import numpy as np
 from stabkit.forest.bootstrap import Bag
 from stabkit.forest.columns import PACKED_LEVELS, ROWS_A_WORD, Columns
 from stabkit.forest.compiled import routine, step
-from stabkit.forest.lanes import WIDTH, integers, load, store, transpose, where
+from stabkit.forest.lanes import WIDTH, gather, integers, load, prefetch, store, transpose, where
 from stabkit.forest.scan import MOST_COUNTED, POSITIONS, Mix, Scan, order_levels
 from stabkit.forest.sorting import sort_lanes
 from stabkit.forest.sweep import sweep_counts, sweep_keys
@@ -60,7 +60,7 @@ def score_block(
     if tallying:
         _tally(scan.counts, scan.addends, columns.ranks, scan.features, width, rows, levels)
     else:
-        _fetch_ranks(scan, columns, rows, tile, width, levels)
+        _fetch_ranks(scan, columns, rows, tile, levels)
         for lane in range(width if unordered else 0):
             if columns.unordered[scan.features[lane]]:
                 column, channel = columns.ranks[scan.features[lane]], scan.channels[order]
@@ -93,39 +93,32 @@ def score_block(
 
 @step
 def _fetch_ranks(
-    scan: Scan, columns: Columns, rows: np.ndarray, tile: int, width: int, levels: int
+    scan: Scan, columns: Columns, rows: np.ndarray, tile: int, levels: int
 ) -> None:
     """Fill `scan.keys` with the ranks of `rows`."""
     n_packed, n_words = len(columns.word_tiles), columns.words.shape[1]
-    n_rows = columns.ranks.shape[1]
+    n_rows, features = columns.ranks.shape[1], load(scan.features, 0)
     if tile >= n_packed:
-        _pick(scan.keys, columns.tiles[tile - n_packed], rows)
+        ranks = columns.tiles[tile - n_packed]
+        for entry in range(len(rows)):
+            store(scan.keys, entry, load(ranks, rows[entry]))
+            prefetch(ranks, n_rows + rows[entry])  # the next tile
     elif tile >= 0:
         _unpack(scan.keys, columns.word_tiles[tile], rows, np.bool_(True))
     elif len(columns.words) and levels <= PACKED_LEVELS:
         whole = len(rows) >= n_words  # then most words are needed, and each is copied only once
-        for lane in range(width):
-            words = columns.words[scan.features[lane]]
-            for place in range(n_words if whole else 0):
-                scan.words[place, lane] = words[place]
-            for entry in range(0 if whole else len(rows)):
-                scan.words[entry, lane] = words[rows[entry] // np.uint32(ROWS_A_WORD)]
+        for place in range(n_words if whole else len(rows)):
+            word = place if whole else np.int64(rows[place]) // ROWS_A_WORD
+            store(scan.words, place, gather(columns.words, features, word))
         _unpack(scan.keys, scan.words, rows, whole)
     elif WIDTH <= n_rows <= _ROWS_A_GATHER * len(rows):
         for first in range(0, n_rows, WIDTH):
-            transpose(scan.tile, columns.ranks, scan.features, min(first, n_rows - WIDTH))
-        _pick(scan.keys, scan.tile, rows)
+            transpose(scan.tile, columns.ranks, features, min(first, n_rows - WIDTH))
+        for entry in range(len(rows)):
+            store(scan.keys, entry, load(scan.tile, rows[entry]))
     else:
-        for lane in range(width):
-            column = columns.ranks[scan.features[lane]]
-            for entry in range(len(rows)):
-                scan.keys[entry, lane] = column[rows[entry]]
-
-
-@step
-def _pick(keys: np.ndarray, tile: np.ndarray, rows: np.ndarray) -> None:
-    for entry in range(len(rows)):
-        store(keys, entry, load(tile, rows[entry]))
+        for entry in range(len(rows)):
+            store(scan.keys, entry, gather(columns.ranks, features, rows[entry]))
 
 
 @step

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stabkit.forest.compiled import bundle, step
+from stabkit.forest.compiled import bundle, routine, step
 from stabkit.forest.response import MOST_WEIGHT, WEIGHT_BITS
 from stabkit.forest.streams import below
 from stabkit.resampling import MIXED, shared_codes
@@ -74,7 +74,7 @@ def empty_bag(sampling: Sampling, key_type: np.dtype) -> Bag:
     return Bag(counts, rows[0], tags[0], rows[1], tags[1], rows[2])
 
 
-@step
+@routine
 def fill_bag(
     bag: Bag, sampling: Sampling, codes: np.ndarray, seed: np.uint64
 ) -> tuple[np.int64, np.int64]:

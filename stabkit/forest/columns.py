@@ -9,7 +9,7 @@ import numpy as np
 
 from stabkit._base.errors import StabkitError
 from stabkit._base.matrix import Matrix, row_slices
-from stabkit.forest.compiled import bundle
+from stabkit.forest.compiled import bundle, step
 from stabkit.forest.lanes import WIDTH
 from stabkit.forest.response import KEY_BITS, Response
 
@@ -33,6 +33,15 @@ class Columns(NamedTuple):
     fewest_levels: int
     tag_bits: int
     numeric: bool
+
+
+@step
+def rank_of(columns: Columns, feature: int, row: int) -> np.uint32:
+    """From the packed words if they hold it, since they are likely to be in the cache."""
+    if len(columns.words) and columns.levels[feature] <= PACKED_LEVELS:
+        word = columns.words[feature, np.uint32(row // ROWS_A_WORD)]
+        return np.uint32(word >> 2 * (row % ROWS_A_WORD) & PACKED_LEVELS - 1)
+    return np.uint32(columns.ranks[feature, row])
 
 
 @dataclass

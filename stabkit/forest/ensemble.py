@@ -29,7 +29,7 @@ from stabkit.forest.grower import (
     Workspace,
     grow_tree,
 )
-from stabkit.forest.permutation import credit_permutation
+from stabkit.forest.permutation import JOURNEY, credit_permutation
 from stabkit.forest.response import MOST_WEIGHT, Response, vote
 from stabkit.forest.scan import empty_scan
 from stabkit.forest.streams import BOOTSTRAP, DONORS, ROOT, draw
@@ -121,8 +121,8 @@ class Forest:
             tree=empty_tree(2 * size, levels),
             scan=empty_scan(self._columns, size, matrix.n_classes, levels, key_type),
             offered=np.zeros(n_features, np.uint64),
-            journeys=np.zeros((2, 4 * size, 3), np.uint32),
-            losses=np.zeros(size),
+            journeys=np.zeros((2, 4 * size), JOURNEY),
+            leaves=np.zeros(size, np.uint32),
             credit=np.zeros(shape),
         )
         out_of_bag = EXPECTED_OOB in self._wanted

@@ -16,6 +16,7 @@ from stabkit.forest.response import MOST_WEIGHT, value_in
 from stabkit.forest.scan import NO_CUT, Mix, Scan
 
 _GOLDEN = 0x9E3779B97F4A7C1  # 2**60 over the golden ratio, for Knuth's multiplicative hash
+_VACANT = -1  # as a float these bits are not a number, so no score has them
 _BUCKETS, _FEW = 256, 48  # of the radix sort, and as many scores as insertion sorts faster
 
 
@@ -47,7 +48,7 @@ def empty_observer(n_features: int, mtry: int, out_of_bag: bool) -> Observer:
         slots=np.zeros(n_features, np.uint32),
         distinct=np.zeros(n_features, np.int64),
         spare=np.zeros(n_features + _BUCKETS, np.int64),
-        table_scores=np.zeros(table_size, np.int32),
+        table_scores=np.full(table_size, _VACANT, np.int32),
         table_counts=np.zeros(table_size, np.int32),
         table_chances=np.zeros(table_size),
     )
@@ -84,7 +85,7 @@ def observe(
             store(observer.oob_gain, block, oob_gain)
 
     _find_chances(observer)
-    scale = 1 / mix.weight
+    scale = 1 / mix.divisor
     for place in range(n_features):
         credit[place] += (
             observer.table_chances[observer.slots[place]] * max(observer.scores[place], 0) * scale
@@ -95,27 +96,29 @@ def observe(
         )
 
 
-@step
+@routine
 def _find_chances(observer: Observer) -> None:
     """Few rows allow few distinct scores, so count those in a hash table and sort only them."""
     bits = observer.scores.view(np.int32)  # which order as the scores do, with NO_CUT below all
-    counts, mask, n_distinct = observer.table_counts, len(observer.table_counts) - 1, 0
-    for feature in range(len(observer.slots)):
-        slot = np.uint32((bits[feature] * _GOLDEN >> 32) & mask)
-        while counts[slot] > 0 and observer.table_scores[slot] != bits[feature]:
-            slot = np.uint32((slot + 1) & mask)
-        if counts[slot] == 0:
-            observer.table_scores[slot] = bits[feature]
-            observer.distinct[n_distinct] = np.int64(bits[feature]) << 32 | slot
-            n_distinct += 1
+    slots, table, counts = observer.slots, observer.table_scores, observer.table_counts
+    mask, n_distinct = len(table) - 1, 0
+    for feature in range(len(slots)):  # a loop of its own, which vectorises
+        slots[feature] = (bits[feature] * _GOLDEN >> 32) & mask
+    for feature in range(len(slots)):
+        slot, score = slots[feature], bits[feature]
+        while table[slot] != score:
+            if table[slot] == _VACANT:
+                table[slot], observer.distinct[n_distinct] = score, np.int64(score) << 32 | slot
+                n_distinct += 1
+            else:
+                slot = slots[feature] = np.uint32((slot + 1) & mask)
         counts[slot] += 1
-        observer.slots[feature] = slot
 
     _sort(observer.distinct, n_distinct, observer.spare)
     n_better = 0
     for position in range(n_distinct - 1, -1, -1):
         slot = np.uint32(observer.distinct[position] & mask)
-        n_tied, counts[slot] = counts[slot], 0
+        n_tied, counts[slot], table[slot] = counts[slot], 0, _VACANT
         chance = observer.missed[n_better] - observer.missed[n_better + n_tied]
         observer.table_chances[slot] = chance / n_tied
         n_better += n_tied

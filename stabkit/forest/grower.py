@@ -6,13 +6,13 @@ import numpy as np
 
 from stabkit.forest import IMPORTANCES
 from stabkit.forest.bootstrap import Bag
-from stabkit.forest.columns import Columns
-from stabkit.forest.compiled import bundle, step
+from stabkit.forest.columns import Columns, rank_of
+from stabkit.forest.compiled import bundle, routine, step
 from stabkit.forest.expected import Observer, observe
 from stabkit.forest.scan import Scan, weigh
 from stabkit.forest.splitter import apply_split, find_split
 from stabkit.forest.streams import LABEL_TIE, LEFT, RIGHT, below, draw
-from stabkit.forest.tree import LEAF, Tree, side
+from stabkit.forest.tree import BY_LEVEL, LEAF, Tree
 
 PERMUTATION, COUNT, GINI, EXPECTED, EXPECTED_OOB = range(len(IMPORTANCES))
 
@@ -26,7 +26,7 @@ class Workspace(NamedTuple):
     scan: Scan
     offered: np.ndarray  # (features) for `find_split`
     journeys: np.ndarray  # for `credit_permutation`
-    losses: np.ndarray  # likewise
+    leaves: np.ndarray  # likewise
     credit: np.ndarray  # (importances, features) of the tree in hand
 
 
@@ -58,7 +58,7 @@ def grow_tree(
             split = find_split(scan, columns, bag, node, mix, mtry, work.offered)
             if split.feature != LEAF:
                 apply_split(tree, index, split, scan, columns, bag, mix)
-                _divide(tree, index, n_nodes, bag, columns.ranks[split.feature])
+                _divide(tree, index, n_nodes, bag, columns)
                 n_nodes += 2
         if node.feature == LEAF and columns.numeric:
             node.mean = mix.centre + mix.total / mix.weight
@@ -88,15 +88,17 @@ def _open(node: Any, start: int, stop: int, end: int, depth: int, seed: np.uint6
     node.depth, node.seed, node.feature = depth, seed, LEAF
 
 
-@step
-def _divide(tree: Tree, index: int, left: int, bag: Bag, column: np.ndarray) -> None:
+@routine
+def _divide(tree: Tree, index: int, left: int, bag: Bag, columns: Columns) -> None:
     """Give a node its children, and move each child's entries together, in their order."""
     node = tree.nodes[index]
     rows, tags = bag.rows[node.start : node.end], bag.tags[node.start : node.end]
     n_left = n_right = drawn_right = np.uint64(0)
+    feature, cut, sides = np.uint32(node.feature), node.cut, tree.sides[index]
     for entry in range(len(rows)):
         row, tag = rows[entry], tags[entry]
-        right = np.uint64(side(tree, index, column[row]))
+        rank = rank_of(columns, feature, row)
+        right = np.uint64(sides[rank] if cut == BY_LEVEL else np.uint8(rank > cut))
         rows[n_left], tags[n_left] = row, tag
         bag.spare_rows[n_right], bag.spare_tags[n_right] = row, tag
         n_left, n_right = n_left + (np.uint64(1) - right), n_right + right

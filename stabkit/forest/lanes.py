@@ -61,6 +61,15 @@ def _row_address(context: Any, builder: Any, signature: Any, arguments: Any) -> 
     return builder.gep(rows, [context.cast(builder, arguments[1], row_type, types.intp)])
 
 
+def _cells(context: Any, builder: Any, kind: Any, array: Any, rows: Any, column: Any) -> list[Any]:
+    """The addresses of a table's cells in one column and in lanes of rows."""
+    table, whole = context.make_array(kind)(context, builder, array), column.type
+    length = builder.extract_value(table.shape, 1)
+    each = (builder.extract_element(rows, cgutils.int32_t(lane)) for lane in range(WIDTH))
+    starts = (builder.gep(table.data, [builder.mul(builder.zext(r, whole), length)]) for r in each)
+    return [builder.gep(start, [column]) for start in starts]
+
+
 def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
     if isinstance(given, Lanes):
         return value
@@ -97,22 +106,45 @@ def store(_typing: Any, array: Any, row: Any, value: Any) -> Any:
 
 
 @intrinsic
+def gather(_typing: Any, table: Any, chosen: Any, column: Any) -> Any:
+    """`table[chosen[lane], column]` in each lane. The sixteen loads wait for memory together."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start = context.cast(builder, arguments[2], column, types.intp)
+        found = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
+        places = _cells(context, builder, table, arguments[0], arguments[1], start)
+        for lane, place in enumerate(places):
+            found = builder.insert_element(found, builder.load(place), cgutils.int32_t(lane))
+        return found
+
+    return Lanes(table.dtype)(table, chosen, column), emit
+
+
+@intrinsic
+def prefetch(_typing: Any, array: Any, row: Any) -> Any:
+    """Start to bring into the cache what `load` would read. A row past the end does no harm."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _row_address(context, builder, signature, arguments)
+        address = builder.bitcast(address, cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, and keep, data
+        return context.get_dummy_value()
+
+    return types.none(array, row), emit
+
+
+@intrinsic
 def transpose(_typing: Any, target: Any, table: Any, chosen: Any, first: Any) -> Any:
     """Set `target[first + i, lane]` to `table[chosen[lane], first + i]`, for i below WIDTH."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        out, cells, picks = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args[:3], arguments, strict=False)
-        )
+        out = context.make_array(target)(context, builder, arguments[0])
         start = context.cast(builder, arguments[3], first, types.intp)
-        length, whole = builder.extract_value(cells.shape, 1), start.type
         narrow, wide = (context.get_value_type(Lanes(each.dtype)) for each in (table, target))
-        rows = []
-        for lane in range(WIDTH):
-            row = builder.zext(builder.load(builder.gep(picks.data, [whole(lane)])), whole)
-            place = builder.gep(cells.data, [builder.add(builder.mul(row, length), start)])
-            rows.append(builder.load(builder.bitcast(place, narrow.as_pointer()), align=1))
+        places = _cells(context, builder, table, arguments[1], arguments[2], start)
+        rows = [builder.load(builder.bitcast(at, narrow.as_pointer()), align=1) for at in places]
         # Each stage interleaves runs twice as long, as the processor's own instructions do.
         for run, span in ((1, 8), (2, 8), (4, 8), (8, 16)):
             masks = [
@@ -130,7 +162,7 @@ def transpose(_typing: Any, target: Any, table: Any, chosen: Any, first: Any) ->
             rows = [builder.shuffle_vector(*pair, indices(m)) for m in masks for pair in pairs]
         for place, row in zip(_TRANSPOSED, rows, strict=True):
             address = builder.bitcast(out.data, wide.as_pointer())
-            address = builder.gep(address, [builder.add(start, whole(place))])
+            address = builder.gep(address, [builder.add(start, start.type(place))])
             builder.store(row if narrow == wide else builder.zext(row, wide), address, align=1)
         return context.get_dummy_value()
 

@@ -7,17 +7,18 @@ before any takes the next: their steps then overlap in the processor, and no bra
 
 import numpy as np
 
-from stabkit.forest.columns import Columns
-from stabkit.forest.compiled import step
+from stabkit.forest.columns import Columns, rank_of
+from stabkit.forest.compiled import routine, step
 from stabkit.forest.grower import Workspace
 from stabkit.forest.response import loss
 from stabkit.forest.streams import below
 from stabkit.forest.tree import LEAF, Tree, side
 
-_PLACE, _NODE, _SWAPPED = range(3)  # a journey: which row, where it is, and its donor's feature
+# Which out-of-bag row it is, where it is, and the feature that it takes from its donor.
+JOURNEY = np.dtype([(name, np.uint32) for name in ("place", "node", "swapped")])
 
 
-@step
+@routine
 def credit_permutation(
     credit: np.ndarray,
     work: Workspace,
@@ -39,35 +40,34 @@ def credit_permutation(
     depth = max(tree.nodes[n_nodes - 1].depth, 1)  # the most times that a row can be turned aside
     batch = (work.journeys.shape[1] - 1) // depth
     for first in range(0, n_out * (n_nodes > 1), batch):
-        count = _walk(work, columns, codes, first, min(batch, n_out - first))
+        count = _walk(work, columns, first, min(batch, n_out - first))
         _follow(credit, work, columns, codes, count)
 
 
 @step
-def _walk(work: Workspace, columns: Columns, codes: np.ndarray, first: int, n_own: int) -> int:
-    """Take rows to their own leaves. Note each one's loss, and return how many turns were noted."""
-    tree, ranks, rows, donors = work.tree, columns.ranks, work.bag.out, work.bag.spare_rows
+def _walk(work: Workspace, columns: Columns, first: int, n_own: int) -> int:
+    """Take rows to their own leaves. Note each one's leaf, and return how many turns were noted."""
+    tree, rows, donors = work.tree, work.bag.out, work.bag.spare_rows
     own, aside, n_aside = work.journeys[0], work.journeys[1], np.uint64(0)
     for journey in range(n_own):
-        own[journey, _PLACE], own[journey, _NODE] = first + journey, 0
+        own[journey].place, own[journey].node = first + journey, 0
     while n_own > 0:
         n_left = np.uint64(0)
-        for journey in range(n_own):
-            place, index = own[journey, _PLACE], own[journey, _NODE]
-            node, row, donor = tree.nodes[index], rows[place], donors[place]
-            feature = np.uint32(node.feature)
-            way = side(tree, index, ranks[feature, row])
-            turned, above = way != side(tree, index, ranks[feature, donor]), node.above
+        for journey in range(np.uint64(n_own)):
+            place, index = own[journey].place, own[journey].node
+            node = tree.nodes[index]
+            feature, left, above = np.uint32(node.feature), node.left, node.above
+            rank = rank_of(columns, feature, rows[place])
+            donated = rank_of(columns, feature, donors[place])
+            way = side(tree, index, rank)
+            turned = way != side(tree, index, donated)
             while above >= 0:
-                before = side(tree, above, ranks[feature, row])
-                turned &= before == side(tree, above, ranks[feature, donor])
+                turned &= side(tree, above, rank) == side(tree, above, donated)
                 above = tree.nodes[above].above
-            aside[n_aside, _PLACE], aside[n_aside, _SWAPPED] = place, feature
-            aside[n_aside, _NODE] = node.left + 1 - way
+            turn, child = aside[n_aside], np.uint32(left + way)
+            turn.place, turn.node, turn.swapped = place, left + 1 - way, feature
             n_aside += np.uint64(turned)
-            child = np.uint32(node.left + way)
-            work.losses[place] = loss(tree.nodes[child], codes[row], columns.numeric)
-            own[n_left, _PLACE], own[n_left, _NODE] = place, child
+            own[n_left].place, own[n_left].node, work.leaves[place] = place, child, child
             n_left += np.uint64(tree.nodes[child].feature != LEAF)
         n_own = np.int64(n_left)  # type: ignore[assignment]
     return np.int64(n_aside)  # type: ignore[return-value]
@@ -78,19 +78,20 @@ def _follow(
     credit: np.ndarray, work: Workspace, columns: Columns, codes: np.ndarray, count: int
 ) -> None:
     """Take the rows that were turned aside to their leaves."""
-    tree, ranks, rows, donors = work.tree, columns.ranks, work.bag.out, work.bag.spare_rows
-    aside = work.journeys[1]
+    tree, rows, donors, aside = work.tree, work.bag.out, work.bag.spare_rows, work.journeys[1]
     while count > 0:
         n_left = np.uint64(0)
-        for journey in range(count):
-            place, index = aside[journey, _PLACE], aside[journey, _NODE]
-            swapped, node = aside[journey, _SWAPPED], tree.nodes[index]
+        for journey in range(np.uint64(count)):
+            turn = aside[journey]
+            place, index, swapped = turn.place, turn.node, turn.swapped
+            node, leaf, code = tree.nodes[index], tree.nodes[work.leaves[place]], codes[rows[place]]
             arrived, feature = node.feature == LEAF, np.uint32(max(node.feature, 0))
-            added = loss(node, codes[rows[place]], columns.numeric) - work.losses[place]
+            added = loss(node, code, columns.numeric) - loss(leaf, code, columns.numeric)
             credit[swapped] += added if arrived else 0.0
-            rank = ranks[feature, donors[place] if feature == swapped else rows[place]]
-            aside[n_left, _PLACE], aside[n_left, _SWAPPED] = place, swapped
-            aside[n_left, _NODE] = node.left + side(tree, index, rank)
+            rank = rank_of(columns, feature, donors[place] if feature == swapped else rows[place])
+            turn = aside[n_left]
+            turn.place, turn.swapped = place, swapped
+            turn.node = node.left + side(tree, index, rank)
             n_left += np.uint64(not arrived)
         count = np.int64(n_left)  # type: ignore[assignment]
 

@@ -37,7 +37,7 @@ class Scan(NamedTuple):
     words: np.ndarray  # (entries, WIDTH) packed ranks, likewise
     addends: np.ndarray  # (passes, entries + 1) what each entry adds to a count, and their sum
     counts: np.ndarray  # (passes, levels, WIDTH), flat
-    scores: np.ndarray  # (entries, WIDTH) gain times node weight, for a cut after each key
+    scores: np.ndarray  # (entries, WIDTH) gain times `Mix.divisor`, for a cut after each key
     best: np.ndarray  # (WIDTH) the highest score in each lane
     sides: np.ndarray  # (classes, WIDTH) weight on one side of the cut
     levels: np.ndarray  # (3, levels) for `order_levels`
@@ -52,6 +52,7 @@ class Mix(NamedTuple):
     n_channels: int  # those to score: of two classes, one mirrors the other
     centre: int  # the mean level, rounded down; 0 for classes
     total: int  # the weighted sum of the levels, less `centre`
+    divisor: float  # of a score, to give a gain: the weight, or half if a class is mirrored
     passes: int  # over the rows, to count a feature's levels; 0 if none can be counted
 
 
@@ -122,7 +123,8 @@ def weigh(scan: Scan, columns: Columns, bag: Bag, node: Any, may_split: bool) ->
             )
             summed += addends[entry]
         addends[len(tags)] = summed
-    return Mix(weight, divisible, n_present, n_channels, centre, total, passes)
+    divisor = weight * n_channels / max(n_present, 1)
+    return Mix(weight, divisible, n_present, n_channels, centre, total, divisor, passes)
 
 
 @routine

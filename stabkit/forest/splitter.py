@@ -74,9 +74,9 @@ def _draw_features(
     stream, lane = draw(seed, CANDIDATES), 0
     while lane < width:
         feature = np.uint32(below(stream, n_draws, len(offered)))
-        features[lane] = feature
-        lane += offered[feature] != seed
-        offered[feature] = seed
+        if offered[feature] != seed:
+            features[lane], offered[feature] = feature, seed
+            lane += 1
         n_draws += 1
     return n_draws
 
@@ -88,7 +88,7 @@ def _is_pure(scan: Scan, mix: Mix, score: float) -> Any:
     product = np.float32(
         scan.class_weights[scan.channels[0]] * scan.class_weights[scan.channels[1]]
     )
-    return score >= np.float32(2) * (product * product) / product
+    return score >= product * product / product
 
 
 @step
@@ -113,7 +113,7 @@ def apply_split(
 ) -> None:
     """Write the split into the node, so that it routes rows that it has not seen too."""
     node = tree.nodes[index]
-    node.feature, node.gain = split.feature, split.score / mix.weight
+    node.feature, node.gain = split.feature, split.score / mix.divisor
     if columns.unordered[split.feature]:
         column, channel = columns.ranks[split.feature], scan.channels[split.ordering]
         order_levels(scan.levels, column, bag.rows, bag.tags, node.start, node.stop, channel)

@@ -1,7 +1,7 @@
 """The gain of every cut of sixteen features, from their sorted keys or from counts of levels.
 
 A cut that sends the weights L left and R right has the score (l R - r L)^2 / (L R) in a channel
-whose sums there are l and r. That is its gain times the node's weight. Both sweeps do the same
+whose sums there are l and r. That is its gain times `Mix.divisor`. Both sweeps do the same
 arithmetic on the same whole numbers, so their scores are equal to the last bit.
 """
 
@@ -22,17 +22,17 @@ def sweep_keys(scan: Scan, count: int, mix: Mix, tag_bits: int, numeric: bool, o
     for other in range(others):
         store(scan.sides, other, floats(0))
 
-    key = integers(load(scan.keys, 0))
+    key = load(scan.keys, 0)  # kept narrow where it can be, which takes half the instructions
     for entry in range(count - 1):
-        own, code = floats(key & MOST_WEIGHT), key & (tag_mask - MOST_WEIGHT)
+        count_of, code = integers(key & MOST_WEIGHT), key & (tag_mask - MOST_WEIGHT)
+        own = floats(count_of)
         left = left + own
         if numeric:
-            level_sum = level_sum + ((code >> WEIGHT_BITS) - mix.centre) * (key & MOST_WEIGHT)
+            level_sum = level_sum + (integers(code >> WEIGHT_BITS) - mix.centre) * count_of
             spread = _of_levels(level_sum, mix.total, left, weight)
         else:
-            first_left = first_left + where(code == first << WEIGHT_BITS, own, 0)
+            first_left = where(code == first << WEIGHT_BITS, first_left + own, first_left)
             spread = _of_class(first_left, first_weight, left, weight)
-            spread = spread if others else spread + spread
             for other in range(others):
                 label = scan.channels[other + 1]
                 on_left = load(scan.sides, other) + where(code == label << WEIGHT_BITS, own, 0)
@@ -40,7 +40,7 @@ def sweep_keys(scan: Scan, count: int, mix: Mix, tag_bits: int, numeric: bool, o
                 spread = spread + _of_class(
                     on_left, floats(scan.class_weights[label]), left, weight
                 )
-        following = integers(load(scan.keys, entry + 1))
+        following = load(scan.keys, entry + 1)
         score = where(following > (key | tag_mask), spread / (left * (weight - left)), NO_CUT)
         store(scan.scores, entry, score)
         best, key = where(best > score, best, score), following
@@ -68,7 +68,6 @@ def sweep_counts(scan: Scan, levels: int, mix: Mix, tag_bits: int, numeric: bool
             spread = _of_levels(integers(mix.total) - first_right, mix.total, left, weight)
         else:
             spread = _of_class(first_weight - floats(first_right), first_weight, left, weight)
-            spread = spread if mix.n_channels > 1 else spread + spread
             for other in range(1, mix.n_channels):
                 on_left, whole = load(scan.sides, other), scan.class_weights[scan.channels[other]]
                 spread = spread + _of_class(on_left, floats(whole), left, weight)
