@@ -92,7 +92,7 @@ def fill_bag(
         n_drawn += sampling.draws[pool]
 
     n_in = n_out = np.uint64(0)
-    for index in range(len(sampling.train)):
+    for index in range(np.uint64(len(sampling.train))):
         row, count = sampling.train[index], bag.counts[sampling.units[index]]
         label = codes[row] << WEIGHT_BITS
         while count > MOST_WEIGHT:

@@ -16,7 +16,8 @@ from stabkit.forest.response import MOST_WEIGHT, value_in
 from stabkit.forest.scan import NO_CUT, Mix, Scan
 
 _GOLDEN = 0x9E3779B97F4A7C1  # 2**60 over the golden ratio, for Knuth's multiplicative hash
-_VACANT = -1  # as a float these bits are not a number, so no score has them
+# A score's bits, inverted so that a vacant slot holds 0; how many features have it; their chance.
+_SLOT = np.dtype([("score", np.int32), ("count", np.int32), ("chance", np.float64)], align=True)
 _BUCKETS, _FEW = 256, 48  # of the radix sort, and as many scores as insertion sorts faster
 
 
@@ -30,9 +31,7 @@ class Observer(NamedTuple):
     slots: np.ndarray  # (features) where each one's score is in the hash table below
     distinct: np.ndarray  # the scores that occur, each above its slot
     spare: np.ndarray  # for sorting those
-    table_scores: np.ndarray
-    table_counts: np.ndarray
-    table_chances: np.ndarray
+    table: np.ndarray  # of _SLOT
 
 
 def empty_observer(n_features: int, mtry: int, out_of_bag: bool) -> Observer:
@@ -48,9 +47,7 @@ def empty_observer(n_features: int, mtry: int, out_of_bag: bool) -> Observer:
         slots=np.zeros(n_features, np.uint32),
         distinct=np.zeros(n_features, np.int64),
         spare=np.zeros(n_features + _BUCKETS, np.int64),
-        table_scores=np.full(table_size, _VACANT, np.int32),
-        table_counts=np.zeros(table_size, np.int32),
-        table_chances=np.zeros(table_size),
+        table=np.zeros(table_size, _SLOT),
     )
 
 
@@ -85,43 +82,38 @@ def observe(
             store(observer.oob_gain, block, oob_gain)
 
     _find_chances(observer)
-    scale = 1 / mix.divisor
+    scale, table, slots = 1 / mix.divisor, observer.table, observer.slots
     for place in range(n_features):
-        credit[place] += (
-            observer.table_chances[observer.slots[place]] * max(observer.scores[place], 0) * scale
-        )
+        credit[place] += table[slots[place]].chance * max(observer.scores[place], 0) * scale
     for place in range(n_features * out_of_bag):
-        oob_credit[place] += (
-            observer.table_chances[observer.slots[place]] * observer.oob_gain[place]
-        )
+        oob_credit[place] += table[slots[place]].chance * observer.oob_gain[place]
 
 
 @routine
 def _find_chances(observer: Observer) -> None:
     """Few rows allow few distinct scores, so count those in a hash table and sort only them."""
     bits = observer.scores.view(np.int32)  # which order as the scores do, with NO_CUT below all
-    slots, table, counts = observer.slots, observer.table_scores, observer.table_counts
-    mask, n_distinct = len(table) - 1, 0
+    slots, table, mask, n_distinct = observer.slots, observer.table, len(observer.table) - 1, 0
     for feature in range(len(slots)):  # a loop of its own, which vectorises
         slots[feature] = (bits[feature] * _GOLDEN >> 32) & mask
-    for feature in range(len(slots)):
+    for feature in range(np.uint64(len(slots))):
         slot, score = slots[feature], bits[feature]
-        while table[slot] != score:
-            if table[slot] == _VACANT:
-                table[slot], observer.distinct[n_distinct] = score, np.int64(score) << 32 | slot
+        while table[slot].score != ~score:
+            if table[slot].score == 0:
+                table[slot].score = ~score
+                observer.distinct[n_distinct] = np.int64(score) << 32 | slot
                 n_distinct += 1
             else:
                 slot = slots[feature] = np.uint32((slot + 1) & mask)
-        counts[slot] += 1
+        table[slot].count += 1
 
     _sort(observer.distinct, n_distinct, observer.spare)
     n_better = 0
     for position in range(n_distinct - 1, -1, -1):
-        slot = np.uint32(observer.distinct[position] & mask)
-        n_tied, counts[slot], table[slot] = counts[slot], 0, _VACANT
-        chance = observer.missed[n_better] - observer.missed[n_better + n_tied]
-        observer.table_chances[slot] = chance / n_tied
-        n_better += n_tied
+        tied = table[np.uint32(observer.distinct[position] & mask)]
+        chance = observer.missed[n_better] - observer.missed[n_better + tied.count]
+        n_better += tied.count
+        tied.chance, tied.score, tied.count = chance / tied.count, 0, 0
 
 
 @routine
