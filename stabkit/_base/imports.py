@@ -1,7 +1,9 @@
 """Names that are imported on first use: the package's own, and those of earlier releases."""
 
+import gc
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
@@ -80,6 +82,19 @@ class _Loader(SourceFileLoader):
         self._finish(module)
 
 
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Importing and compiling make many objects that last. Sweeping them is a tenth of the time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
+@uncollected()
 def _resolve(home: str) -> object:
     module, _, name = home.partition(":")
     return getattr(import_module(module), name) if name else import_module(module)

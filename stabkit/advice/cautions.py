@@ -15,8 +15,8 @@ from stabkit._base.words import Note
 from stabkit.advice.choice import Choice
 from stabkit.advice.evidence import Evidence
 from stabkit.advice.panels import Rule
-from stabkit.advice.univariate import midranks
 from stabkit.dataset import Dataset
+from stabkit.learners import ranked
 from stabkit.protocol import Protocol
 
 _LEAST_SAMPLES = 12  # with fewer, any column can separate the classes or count the rows
@@ -77,7 +77,7 @@ def repeats(data: Dataset) -> Iterator[int]:
     givens = matrix.centred_ranks(data.outcome.givens(data.codes))
     for some in matrix.row_slices(data.n_features if givens.size else 0, data.n_samples):
         columns = np.arange(data.n_features)[some]
-        ranks = midranks(data, columns)
+        ranks = ranked(data).midranks(columns)
         known, ranks = ~np.isnan(ranks), np.nan_to_num(ranks)
         spreads = np.sqrt((givens**2).T @ known * (ranks**2).sum(axis=0))
         close = (np.abs(givens.T @ ranks) > _GIVEAWAY * spreads).any(axis=0)

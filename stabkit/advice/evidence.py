@@ -15,7 +15,7 @@ from scipy.stats import false_discovery_control
 
 from stabkit._base import matrix
 from stabkit.advice.plan import Plan
-from stabkit.advice.univariate import RankTest, Shuffled, global_p
+from stabkit.advice.univariate import RankTest, global_p
 from stabkit.dataset import Dataset
 from stabkit.engine import Engine
 from stabkit.protocol import Protocol
@@ -38,7 +38,7 @@ class PValues(NamedTuple):
 
     global_p: float
     family_p: np.ndarray  # adjusted for the chance of any false find
-    single_p: np.ndarray  # not adjusted
+    single_p: np.ndarray  # not adjusted; the rank test leaves it empty until it is needed
 
     def at_share(self, share: float) -> "PValues":
         """To be compared with the whole error rate, of which this test may spend `share`."""
@@ -56,6 +56,8 @@ class Evidence:
     least_p: float  # what a feature that follows the outcome perfectly would get by ranks
     bar: float = np.inf  # the rank statistic that passes on its own
     censoring_p: float | None = None  # if the features predict censoring
+    rank_shuffles: int = 0
+    rank_share: float = 1.0  # of the error rate
 
     @property
     def global_p(self) -> float:
@@ -65,7 +67,9 @@ class Evidence:
     def verdicts(self, control: str, rate: float) -> dict[str, np.ndarray]:
         """Each feature's `verdict`, `adjusted_p`, `evidence` and `borderline`."""
         is_family = control == "fwer"
-        each = np.array([t.family_p if is_family else t.single_p for t in self.tests.values()])
+        each = np.array(
+            [t.family_p if is_family else self._single_p(t) for t in self.tests.values()]
+        )
         p = each.min(axis=0) if is_family else false_discovery_control(each.min(axis=0), axis=1)
         # No feature is surer than all of them together, so the answers cannot disagree.
         adjusted = np.maximum(p[0], self.global_p)
@@ -82,6 +86,12 @@ class Evidence:
             "borderline": (at_best <= rate) & (at_worst > rate),
         }
 
+    def _single_p(self, test: PValues) -> np.ndarray:
+        if test.single_p.size:
+            return test.single_p
+        p = _by_another_seed(*self.ranks.single_p(self.rank_shuffles))
+        return test._replace(single_p=p).at_share(self.rank_share).single_p
+
 
 def against_shuffles(protocol: Protocol, engine: Engine, plan: Plan) -> Evidence:
     """Run both tests on all rows."""
@@ -91,22 +101,16 @@ def against_shuffles(protocol: Protocol, engine: Engine, plan: Plan) -> Evidence
         return Evidence({"forest": forest_test(protocol, engine, plan, plan.rate)}, ranks, 0.0)
     found, censoring_p = ranks.against_shuffles(plan.rank_shuffles), _censoring_p(data, protocol)
     share = 1 if censoring_p else 1 - plan.forest_share
-    tests = {"rank": _rank_p_values(found, plan.rank_shuffles).at_share(share)}
+    family_p = _by_another_seed(found.family_p, plan.rank_shuffles)
+    tests = {"rank": PValues(found.global_p, family_p, np.empty(0)).at_share(share)}
     if not censoring_p:
         known = np.maximum(tests["rank"].family_p[0], tests["rank"].global_p) <= plan.rate
         rate = plan.rate * plan.forest_share
         by_forest = forest_test(protocol, engine, plan, rate, ranks, known)
         tests["forest"] = by_forest.at_share(plan.forest_share)
     bar = float(np.quantile(found.largest[1:], 1 - plan.rate * share))
-    return Evidence(tests, ranks, min(1.0, found.least_p / share), bar, censoring_p)
-
-
-def _rank_p_values(found: Shuffled, shuffles: int) -> PValues:
-    return PValues(
-        found.global_p,
-        _by_another_seed(found.family_p, shuffles),
-        _by_another_seed(found.single_p, found.n_pooled),
-    )
+    least_p = min(1.0, found.least_p / share)
+    return Evidence(tests, ranks, least_p, bar, censoring_p, plan.rank_shuffles, share)
 
 
 def _censoring_p(data: Dataset, protocol: Protocol) -> float | None:

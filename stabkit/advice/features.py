@@ -10,8 +10,8 @@ from stabkit._base import matrix
 from stabkit.advice.evidence import VERDICTS, Evidence
 from stabkit.advice.forecast import Outlook
 from stabkit.advice.plan import Plan
-from stabkit.advice.univariate import midranks
 from stabkit.dataset import Dataset
+from stabkit.learners import ranked
 from stabkit.study import RANK_QUANTILES
 
 NEAR_DUPLICATE = 0.95  # absolute Spearman correlation
@@ -78,7 +78,7 @@ def near_duplicates(data: Dataset, leaders: np.ndarray) -> np.ndarray:
 
 
 def _unit_ranks(data: Dataset, features: np.ndarray) -> np.ndarray:
-    ranks = np.nan_to_num(midranks(data, features))
+    ranks = np.nan_to_num(ranked(data).midranks(features))
     return ranks / np.linalg.norm(ranks, axis=0)
 
 

@@ -32,8 +32,6 @@ class Shuffled(NamedTuple):
     """The real labels against their shuffles."""
 
     family_p: np.ndarray  # (features) adjusted for all features, by Westfall and Young's step-down
-    single_p: np.ndarray  # (features) not adjusted: the share of all shuffled statistics as high
-    n_pooled: int  # how many of those there were
     largest: np.ndarray  # (1 + shuffles) each labelling's largest statistic; the real one is first
     total: np.ndarray  # (1 + shuffles) the sum by which its statistics pass `_NOTABLE`
     least_p: float  # the `family_p` of a feature that follows the outcome perfectly
@@ -104,36 +102,32 @@ class RankTest:
         order, notable = observed.argsort(kind="stable"), chdtri(self.freedom, _NOTABLE)
         bars = observed[order] - 10.0**-_DIGITS
         largest, total = np.zeros((2, len(labellings)))
-        beaten, pooled, n_pooled = np.zeros(len(order)), np.zeros(len(order)), 0
+        beaten, family_p = np.zeros((2, len(order)))
         # From the weakest column up, so that `largest` holds none stronger than the one at hand.
-        for columns in self._runs():
-            scores, own = self._scores(self._ranks(order[columns])), []
-            step = max(64, (1 << 20) // _IN_CACHE // max(scores.shape))
-            for some in (slice(first, first + step) for first in range(0, len(labellings), step)):
-                statistics = self._statistics(scores, labellings[some])
-                total[some] += np.maximum(statistics, notable).sum(axis=1)
-                own.append(statistics[: max(0, _POOLED_SHUFFLES + 1 - some.start)].copy())
-                if sum(part.size for part in own) > 1 << 22 or some.stop >= len(labellings):
-                    shuffled, own = np.sort(np.concatenate(own), axis=None), []
-                    pooled += len(shuffled) - np.searchsorted(shuffled, bars)
-                    n_pooled += len(shuffled)
-                beaten[columns] += _step_down(statistics, largest[some], bars[columns])
-        pooled -= len(order) - np.searchsorted(observed[order], bars)  # the real labels' own
-        n_pooled -= len(order)
-        family_p, single_p = np.empty((2, len(order)))
+        for columns, some, statistics in self._pieces(order, labellings):
+            beaten[columns] += _step_down(statistics, largest[some], bars[columns])
+            total[some] += np.maximum(statistics, notable, out=statistics).sum(axis=1)
         family_p[order] = np.maximum.accumulate(beaten[::-1])[::-1] / len(labellings)
-        single_p[order] = (1 + pooled) / (1 + n_pooled)
         ideal = self._codes if self.freedom > 1 else self._contrasts.values[0].round(_DIGITS)
         perfect = self._scores(ideal.argsort(kind="stable").argsort()[:, None].astype(float))
         best = self._statistics(perfect, labellings[:1])[0, 0] - 10.0**-_DIGITS
         return Shuffled(
             self._best_of_levels(family_p),
-            np.minimum(self._best_of_levels(single_p) * self._widths, 1),
-            n_pooled,
             largest.round(_DIGITS),
             (total - notable * len(order)).round(_DIGITS - 4),
             float(np.mean(largest >= best)),
         )
+
+    def single_p(self, count: int) -> tuple[np.ndarray, int]:
+        """Not adjusted: the share of all shuffled statistics that are as high, and their number."""
+        observed = self._observed()[0]
+        order, shuffles = observed.argsort(), self._labellings(count)[1 : 1 + _POOLED_SHUFFLES]
+        bars, as_high = observed[order] - 10.0**-_DIGITS, np.zeros(len(order))
+        for _, _, statistics in self._pieces(order, shuffles):
+            as_high[order] += statistics.size - np.searchsorted(np.sort(statistics, None), bars)
+        pooled = len(order) * len(shuffles)
+        p = self._best_of_levels((1 + as_high) / (1 + pooled)) * self._widths
+        return np.minimum(p, 1), pooled
 
     def squared_z(self, codes: np.ndarray) -> np.ndarray:
         """(labellings, features): the statistic over its mean, for (labellings, rows) codes."""
@@ -198,6 +192,16 @@ class RankTest:
     def _runs(self) -> Iterator[slice]:
         return matrix.row_slices(len(self._features), self._data.n_samples)
 
+    def _pieces(
+        self, order: np.ndarray, labellings: np.ndarray
+    ) -> Iterator[tuple[slice, slice, np.ndarray]]:
+        """A run of `order`, a run of `labellings`, and their statistics, until all are done."""
+        for columns in self._runs():
+            scores = self._scores(self._ranks(order[columns]))
+            step = max(64, (1 << 20) // _IN_CACHE // max(scores.shape))
+            for some in (slice(first, first + step) for first in range(0, len(labellings), step)):
+                yield columns, some, self._statistics(scores, labellings[some])
+
     def _observed(self) -> tuple[np.ndarray, np.ndarray]:
         statistics, highest = [], []
         for columns in self._runs():
@@ -209,7 +213,7 @@ class RankTest:
     def _ranks(self, columns: slice | np.ndarray) -> np.ndarray:
         """(observations, columns) mean ranks."""
         features = self._features[columns]
-        ranks = midranks(self._data, features)
+        ranks = ranked(self._data).midranks(features)
         if len(coded := np.flatnonzero(self._widths[features] > 1)):
             values = matrix.dense(self._data.X[:, features[coded]])
             level = (np.arange(len(self._features))[columns] - self._starts[features])[coded]
@@ -258,19 +262,6 @@ def global_p(largest: np.ndarray, total: np.ndarray) -> float:
     better, worse = np.sort(ranks, axis=0)
     statistic = better * (worse.max() + 1) + worse
     return float(np.mean(statistic <= statistic[0]))
-
-
-def midranks(data: Dataset, features: np.ndarray) -> np.ndarray:
-    """`centred_ranks` of some features, without a sort: the forest has ranked them already."""
-    table = ranked(data)
-    widths = table.levels[features].astype(np.intp) + 1  # a missing value ranks last
-    ends = widths.cumsum()
-    cells = table.ranks[features] + (ends - widths)[:, None]
-    counts = np.bincount(cells.ravel(), minlength=ends[-1])
-    middles = data.n_samples * (np.arange(len(features)) + 0.5) - counts[ends - 1] / 2
-    ranks = counts.cumsum() - counts / 2 - np.repeat(middles, widths)
-    ranks[ends - 1] = np.nan
-    return ranks[cells].T
 
 
 def _step_down(statistics: np.ndarray, largest: np.ndarray, bars: np.ndarray) -> np.ndarray:

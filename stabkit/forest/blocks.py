@@ -92,9 +92,7 @@ def score_block(
 
 
 @step
-def _fetch_ranks(
-    scan: Scan, columns: Columns, rows: np.ndarray, tile: int, levels: int
-) -> None:
+def _fetch_ranks(scan: Scan, columns: Columns, rows: np.ndarray, tile: int, levels: int) -> None:
     """Fill `scan.keys` with the ranks of `rows`."""
     n_packed, n_words = len(columns.word_tiles), columns.words.shape[1]
     n_rows, features = columns.ranks.shape[1], load(scan.features, 0)

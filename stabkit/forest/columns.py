@@ -105,6 +105,11 @@ class RankedMatrix:
             typical[index] = np.bincount(known[index, : counts[index]]).argmax()
         return np.where(counts > 0, typical, 0)
 
+    def midranks(self, features: np.ndarray) -> np.ndarray:
+        """(rows, features): `matrix.centred_ranks` of some features, without a second sort."""
+        places = self.ranks[features] + (self.starts[features] + features)[:, None]
+        return self._midranks.take(places).T.astype(float)
+
     def columns(self, train: np.ndarray, tiled: bool, response: Response) -> Columns:
         """The kernel's view, with missing values filled from the `train` rows alone."""
         features, rows = self._missing
@@ -120,6 +125,21 @@ class RankedMatrix:
         facts = (self.values, self.starts, self.levels, self.unordered, int(self.levels.min()))
         layout = (ranks, words, self._order, tiles[0], tiles[1])
         return Columns(*layout, *facts, response.tag_bits, response.numeric)
+
+    @cached_property
+    def _midranks(self) -> np.ndarray:
+        """Of each column's levels and then of its missing value, one column after another."""
+        n_rows, parts = self.ranks.shape[1], []
+        for some in row_slices(*self.ranks.shape):
+            widths = self.levels[some].astype(np.intp) + 1
+            ends = widths.cumsum()
+            cells = self.ranks[some] + (ends - widths)[:, None]
+            counts = np.bincount(cells.ravel(), minlength=ends[-1])
+            middles = n_rows * (np.arange(len(widths)) + 0.5) - counts[ends - 1] / 2
+            ranks = counts.cumsum() - counts / 2 - np.repeat(middles, widths)
+            ranks[ends - 1] = np.nan
+            parts.append(ranks.astype(np.float32))  # which holds halves exactly
+        return np.concatenate(parts)
 
     @cached_property
     def _missing(self) -> tuple[np.ndarray, np.ndarray]:

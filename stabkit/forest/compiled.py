@@ -1,6 +1,5 @@
 """How the kernel is compiled. There is no fast-math, so every processor grows the same trees."""
 
-import gc
 import hashlib
 import logging
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.extending import models, register_model, typeof_impl
 
+from stabkit._base.imports import uncollected
 from stabkit.forest import COMPILING
 
 njit: Any = numba.njit  # its own annotations leave out the options below
@@ -64,13 +64,8 @@ class _EntryCompiler(Compiler):
         return list(super().define_pipelines())
 
     def compile_extra(self, function: object) -> object:
-        collecting = gc.isenabled()
-        gc.disable()  # sweeping the compiler's many objects takes a tenth of its time
-        try:
+        with uncollected():
             return super().compile_extra(function)
-        finally:
-            if collecting:
-                gc.enable()
 
 
 def step(function: Callable[..., Any]) -> Any:

@@ -6,7 +6,8 @@ from sklearn.metrics import roc_auc_score
 
 from stabkit import Dataset
 from stabkit._base import matrix
-from stabkit.advice.univariate import RankTest, _step_down, midranks
+from stabkit.advice.univariate import RankTest, _step_down
+from stabkit.learners import ranked
 from stabkit.resampling import Design
 from tests.advice.test_evidence import batched
 
@@ -51,7 +52,9 @@ def test_the_step_down_equals_its_naive_twin(monkeypatch, cells_at_once, storage
         wanted[feature] = worst = max(worst, np.mean(weaker.max(axis=1) >= real[feature]))
     found = test.against_shuffles(99)
     assert found.family_p == pytest.approx(wanted)
-    assert found.single_p == pytest.approx([(1 + (statistics[1:] >= r).sum()) / 892 for r in real])
+    single_p, pooled = test.single_p(99)
+    assert pooled == 99 * 9
+    assert single_p == pytest.approx([(1 + (statistics[1:] >= r).sum()) / 892 for r in real])
 
 
 def test_a_category_is_found_by_any_of_its_levels():
@@ -99,7 +102,7 @@ def test_the_shortcut_past_low_bars_counts_as_a_running_maximum_does():
 def test_the_forests_ranks_give_the_midranks_of_a_sort():
     X = np.random.default_rng(0).integers(9, size=(20, 6)).astype(float)
     X[::4, 2] = np.nan
-    found = midranks(Dataset(X, np.arange(20) % 2), np.array([5, 2, 0]))
+    found = ranked(Dataset(X, np.arange(20) % 2)).midranks(np.array([5, 2, 0]))
     np.testing.assert_array_equal(found, matrix.centred_ranks(X[:, [5, 2, 0]]))
 
 
