@@ -26,6 +26,12 @@ grow <- function(trees, mtry, stumps) {
 
 for (method in arguments[-(1:6)]) {
   mtry <- if (startsWith(method, "bagging")) ncol(x) else floor(sqrt(ncol(x)))
+  if (method == "optrf") {  # the fifty forests of one call, in CPU seconds
+    sizes <- rep(c(250, 500, 750, 1000, 2000), each = 10)
+    took <- system.time(for (trees in sizes) grow(trees, mtry, FALSE))
+    cat(method, (took[["user.self"]] + took[["sys.self"]]) / sum(sizes), "\n")
+    next
+  }
   trees <- cores
   timed <- function() system.time(grow(trees, mtry, endsWith(method, "stumps")))[["elapsed"]]
   repeat {

@@ -23,6 +23,7 @@ from stabkit.catalog.synthetic import planted
 from stabkit.learners import METHODS
 
 SECONDS = 0.5
+ROUNDS = 3  # contenders take turns, since a shared machine has slow spells; the best of each counts
 USUAL, LARGE = ((100, 7_000), (500, 2_000)), ((100, 70_000), (5_000, 2_000))
 ARRAYS, ADVISED = ("golub", "dlbcl", "vantveer"), ((100, 50_000), (10_000, 20), (1_000, 5_000))
 OPTRF_TREES = 45_000  # ten forests each of 250, 500, 750, 1,000 and 2,000 trees
@@ -35,12 +36,17 @@ def race(
     peers: Sequence[str],
     methods: Sequence[str] = METHODS,
     seconds: float = SECONDS,
+    rounds: int = 1,
 ) -> pd.DataFrame:
     """Microseconds a tree by method, and how many times faster stabkit is than the fastest peer."""
     peers = [name for name in peers if installed(name) and (cores == 1 or name != "randomForest")]
     names = ["stabkit", *peers]
     times = {name: microseconds(name, data, methods, cores, seconds) for name in names}
     table = pd.DataFrame(times, index=pd.Index(methods, name="method"))
+    leaders = table[peers].dropna(how="all").idxmin(axis=1).unique()
+    for name in ["stabkit", *leaders] * (rounds - 1):
+        again = pd.Series(microseconds(name, data, methods, cores, seconds), methods)
+        table[name] = np.fmin(table[name], again)
     return table.assign(ratio=table[peers].min(axis=1) / table["stabkit"]).reset_index()
 
 
@@ -52,7 +58,10 @@ def _real_data(names: Sequence[str]) -> list[stabkit.Dataset]:
 
 
 def trees() -> None:
-    tables = [race(data, 1, PEERS).assign(dataset=data.name) for data in _real_data(paul.DATASETS)]
+    tables = [
+        race(data, 1, PEERS, rounds=ROUNDS).assign(dataset=data.name)
+        for data in _real_data(paul.DATASETS)
+    ]
     publish("speed-trees", pd.concat(tables).set_index("dataset").reset_index(), 2)
 
 
@@ -61,10 +70,13 @@ def cores() -> None:
     rows = []
     for data, method in product(_real_data(paul.DATASETS), METHODS[:2]):
         timed = partial(microseconds, "stabkit", data, [method], seconds=4 * SECONDS)
-        one, two = (timed(threads)[method] for threads in (1, 2))
+        turns = []
         with ThreadPoolExecutor(2) as pool:
-            apart = sum(one / times[method] for times in pool.map(timed, (1, 1)))
-        rows.append((data.name, method, one, two, one / two, apart))
+            for _ in range(ROUNDS):
+                one, two = (timed(threads)[method] for threads in (1, 2))
+                turns.append((one, two, 1 / sum(1 / t[method] for t in pool.map(timed, (1, 1)))))
+        one, two, apart = np.min(turns, axis=0)
+        rows.append((data.name, method, one, two, one / two, one / apart))
     columns = ["dataset", "method", "one_core", "two_cores", "ratio", "ratio_of_processes"]
     publish("speed-cores", pd.DataFrame(rows, columns=columns), 2)
 
@@ -116,7 +128,9 @@ def genotypes() -> None:
     mice = stabkit.load("mice")
     mice = mice.with_labels(mice.y > np.median(mice.y))
     tables = [
-        race(mice.take(slice(count)), 1, PEERS, ["forest"], 6 * SECONDS).assign(samples=count)
+        race(mice.take(slice(count)), 1, PEERS, ["forest"], 6 * SECONDS, ROUNDS).assign(
+            samples=count
+        )
         for count in (600, mice.n_samples)
     ]
     publish("speed-genotypes", pd.concat(tables), 1)
@@ -128,30 +142,39 @@ def genotypes() -> None:
 
 
 def whole() -> None:
-    """`advise` from a cold start, with and without its files, on the microarrays."""
+    """`advise` from a cold start, with and without its files, beside one optRF call's forests."""
     rows = []
     for data in _real_data(ARRAYS):
-        source = f"stabkit.load({data.name!r})"
-        bare = _cost(f"stabkit.advise({source}, jobs=1, cache=False)")["cpu_seconds"]
-        row = _beside_optrf(data, source)
-        row |= {"bare_seconds": bare, "bare_share": bare / row["ranger_seconds"]}
-        rows.append({"dataset": data.name, **row})
-    publish("speed-whole", pd.DataFrame(rows), 2)
+        source, turns = f"stabkit.load({data.name!r})", []
+        for _ in range(ROUNDS):
+            bare = _cost(f"stabkit.advise({source}, jobs=1, cache=False)")["cpu_seconds"]
+            peer = microseconds("ranger", data, ["optrf"], 1, 0, held_out=0)["optrf"]
+            times = {"bare_seconds": bare, "ranger_seconds": peer / 1e6 * OPTRF_TREES}
+            turns.append(_advised(source) | times | {"trees_seconds": _trees_alone(data)})
+        rows.append({"dataset": data.name, **pd.DataFrame(turns).min()})
+    table = pd.DataFrame(rows)
+    publish("speed-whole", table.assign(share=table["cpu_seconds"] / table["ranger_seconds"]), 2)
 
 
 def large() -> None:
     """The same, with its files, on wide, tall and large synthetic data."""
-    rows = [_beside_optrf(planted(n, p), f"planted({n}, {p})") for n, p in ADVISED]
-    publish("speed-large", pd.DataFrame(rows), 2)
+    rows = [
+        {"samples": n, "features": p, **_advised(f"planted({n}, {p})")}
+        | {"trees_seconds": _trees_alone(planted(n, p))}
+        for n, p in ADVISED
+    ]
+    table = pd.DataFrame(rows)
+    publish("speed-large", table.assign(share=table["cpu_seconds"] / table["trees_seconds"]), 2)
 
 
-def _beside_optrf(data: stabkit.Dataset, source: str) -> dict[str, float]:
-    """The cost of `advise`, and its share of ranger's time for the trees of one optRF call."""
+def _advised(source: str, jobs: int = 1) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as out:
-        cost = _cost(f"stabkit.advise({source}, jobs=1, cache=False).save({out!r})")
-    peer = microseconds("ranger", data, ["forest"], 1, 4 * SECONDS)["forest"] / 1e6 * OPTRF_TREES
-    shape = {"samples": data.n_samples, "features": data.n_features}
-    return shape | cost | {"ranger_seconds": peer, "share": cost["cpu_seconds"] / peer}
+        return _cost(f"stabkit.advise({source}, jobs={jobs}, cache=False).save({out!r})")
+
+
+def _trees_alone(data: stabkit.Dataset) -> float:
+    """A low estimate of optRF's seconds, from one forest on 90% of the rows."""
+    return microseconds("ranger", data, ["forest"], 1, 4 * SECONDS)["forest"] / 1e6 * OPTRF_TREES
 
 
 def cycles() -> None:
@@ -184,6 +207,7 @@ def _cost(program: str, **environment: str) -> dict[str, float]:
         "peak = open('/proc/self/status').read().split('VmHWM:')[1].split()[0]",
         "print(time.process_time(), int(peak) / 1024)",
     ]
+    environment["PYTHONDONTWRITEBYTECODE"] = ""  # an installed package has its bytecode
     said = subprocess.check_output(
         [sys.executable, "-c", "\n".join(lines)], env=os.environ | environment
     )
