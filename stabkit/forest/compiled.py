@@ -74,7 +74,7 @@ def step(function: Callable[..., Any]) -> Any:
 
 
 def routine(function: Callable[..., Any], forceinline: bool = False) -> Any:
-    """As `step`, for one that is long or has several callers, and so is compiled once."""
+    """As `step`, but on its own: it has several callers, or a loop that needs the registers."""
     options = _BARE | {"forceinline": forceinline, "no_cpython_wrapper": True}
     compiled = njit(pipeline_class=_PartCompiler, **options)(function)
     template = compiled.get_call_template  # which would compile it anew for each constant argument

@@ -196,7 +196,7 @@ def _grow(
     stop: int,
 ) -> int:
     """Grow trees into the tally, and into `kept` if it has room. Return the nodes kept."""
-    bag, tree, ranks, n_kept = work.bag, work.tree, columns.ranks, 0
+    bag, tree, n_kept = work.bag, work.tree, 0
     for number in range(first, stop):
         seed = draw(task.seed, number)
         n_in, n_out = fill_bag(bag, sampling, task.codes, draw(seed, BOOTSTRAP))
@@ -208,7 +208,7 @@ def _grow(
         n_nodes = grow_tree(work, observer, columns, n_in, carried, *shape)
         out = bag.out[:n_out]
         for row in out if task.vote_out_of_bag else task.test:
-            leaf = descend(tree, ranks, row)
+            leaf = descend(tree, columns, row)
             vote(tally.votes, row, leaf, columns.numeric)
         if task.permute:
             credit, donors = work.credit[PERMUTATION], draw(seed, DONORS)

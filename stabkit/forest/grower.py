@@ -12,7 +12,7 @@ from stabkit.forest.expected import Observer, observe
 from stabkit.forest.scan import Scan, weigh
 from stabkit.forest.splitter import apply_split, find_split
 from stabkit.forest.streams import LABEL_TIE, LEFT, RIGHT, below, draw
-from stabkit.forest.tree import BY_LEVEL, LEAF, Tree
+from stabkit.forest.tree import LEAF, Tree, side
 
 PERMUTATION, COUNT, GINI, EXPECTED, EXPECTED_OOB = range(len(IMPORTANCES))
 
@@ -94,11 +94,10 @@ def _divide(tree: Tree, index: int, left: int, bag: Bag, columns: Columns) -> No
     node = tree.nodes[index]
     rows, tags = bag.rows[node.start : node.end], bag.tags[node.start : node.end]
     n_left = n_right = drawn_right = np.uint64(0)
-    feature, cut, sides = np.uint32(node.feature), node.cut, tree.sides[index]
+    feature = np.uint32(node.feature)
     for entry in range(len(rows)):
         row, tag = rows[entry], tags[entry]
-        rank = rank_of(columns, feature, row)
-        right = np.uint64(sides[rank] if cut == BY_LEVEL else np.uint8(rank > cut))
+        right = np.uint64(side(tree, index, rank_of(columns, feature, row)))
         rows[n_left], tags[n_left] = row, tag
         bag.spare_rows[n_right], bag.spare_tags[n_right] = row, tag
         n_left, n_right = n_left + (np.uint64(1) - right), n_right + right

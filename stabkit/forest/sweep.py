@@ -22,7 +22,7 @@ def sweep_keys(scan: Scan, count: int, mix: Mix, tag_bits: int, numeric: bool, o
     for other in range(others):
         store(scan.sides, other, floats(0))
 
-    key = load(scan.keys, 0)  # kept narrow where it can be, which takes half the instructions
+    key = load(scan.keys, 0)  # masks and comparisons cost half as much on narrow keys
     for entry in range(count - 1):
         count_of, code = integers(key & MOST_WEIGHT), key & (tag_mask - MOST_WEIGHT)
         own = floats(count_of)

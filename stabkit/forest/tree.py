@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stabkit.forest.columns import Columns, rank_of
 from stabkit.forest.compiled import bundle, step
 
 LEAF = -1  # in place of a feature
@@ -65,10 +66,11 @@ def side(tree: Tree, index: Any, rank: Any) -> Any:
 
 
 @step
-def descend(tree: Tree, ranks: np.ndarray, row: Any) -> Any:
+def descend(tree: Tree, columns: Columns, row: Any) -> Any:
     """The leaf of `row`."""
     index = np.uint32(0)
     while tree.nodes[index].feature != LEAF:
         node = tree.nodes[index]
-        index = np.uint32(node.left + side(tree, index, ranks[np.uint32(node.feature), row]))
+        rank = rank_of(columns, np.uint32(node.feature), row)
+        index = np.uint32(node.left + side(tree, index, rank))
     return tree.nodes[index]

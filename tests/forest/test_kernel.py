@@ -97,6 +97,19 @@ def test_counting_few_levels_grows_the_naive_tree(n_classes, levels, mtry):
     assert outline(fast.grow_and_keep(0, 1).nodes, fast.response) == naive_outline(slow.tree(0))
 
 
+@pytest.mark.parametrize("mtry", [3, 18])
+def test_packed_genotypes_beside_measurements_send_every_row_the_naive_way(mtry):
+    random = np.random.default_rng(0)
+    X = np.c_[random.normal(size=(90, 3)), random.integers(4, size=(90, 21))]
+    X[random.random(X.shape) < 0.02] = np.nan
+    fast, slow = forests(X, random.integers(2, size=90), np.zeros(24, bool), mtry, None, 0)
+    tree = slow.tree(0)
+    assert outline(fast.grow_and_keep(0, 1).nodes, fast.response) == naive_outline(tree)
+    assert list(fast.votes[:3].argmax(axis=1)) == [tree.predict(row) for row in slow.X[:3]]
+    assert fast.sums[0] == pytest.approx(slow.importances(0)["permutation"])
+    assert fast.sums[0, :3].any() and fast.sums[0, 3:].any()
+
+
 @settings(max_examples=90)
 @given(
     seeds, st.integers(6, 24), st.integers(2, 7), st.just(0) | classes, depths, st.integers(1, 7)
