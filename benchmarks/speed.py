@@ -167,6 +167,13 @@ def large() -> None:
     publish("speed-large", table.assign(share=table["cpu_seconds"] / table["trees_seconds"]), 2)
 
 
+def largest() -> None:
+    """The wait for `advise` on 1,000 x 20,000, on two cores."""
+    began = time.perf_counter()
+    cost = _advised("planted(1_000, 20_000)", jobs=2)
+    publish("speed-largest", pd.DataFrame([{"seconds": time.perf_counter() - began} | cost]), 0)
+
+
 def _advised(source: str, jobs: int = 1) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as out:
         return _cost(f"stabkit.advise({source}, jobs={jobs}, cache=False).save({out!r})")
@@ -242,6 +249,7 @@ PARTS = {
         genotypes,
         whole,
         large,
+        largest,
         stability,
         scale,
         memory,
