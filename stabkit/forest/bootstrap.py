@@ -30,6 +30,7 @@ class Bag(NamedTuple):
     spare_rows: np.ndarray
     spare_tags: np.ndarray
     out: np.ndarray  # the rows not drawn
+    ways: np.ndarray  # (entries) the side that each takes at a node
 
 
 class Structure(NamedTuple):
@@ -71,7 +72,7 @@ def empty_bag(sampling: Sampling, key_type: np.dtype) -> Bag:
     size = len(sampling.train) + most_drawn // MOST_WEIGHT + 1
     rows, tags = np.empty((3, size), np.uint32), np.empty((2, size), key_type)
     counts = np.empty(sampling.pool_starts[-1], np.int64)
-    return Bag(counts, rows[0], tags[0], rows[1], tags[1], rows[2])
+    return Bag(counts, rows[0], tags[0], rows[1], tags[1], rows[2], np.empty(size, np.uint8))
 
 
 @routine

@@ -121,8 +121,10 @@ class Forest:
             tree=empty_tree(2 * size, levels),
             scan=empty_scan(self._columns, size, matrix.n_classes, levels, key_type),
             offered=np.zeros(n_features, np.uint64),
-            journeys=np.zeros((2, 4 * size), JOURNEY),
-            leaves=np.zeros(size, np.uint32),
+            journeys=np.zeros(16 * size, JOURNEY),
+            places=np.zeros((2, size), np.uint32),
+            spans=np.zeros((2 * size, 2), np.uint32),
+            losses=np.zeros(size),
             credit=np.zeros(shape),
         )
         out_of_bag = EXPECTED_OOB in self._wanted

@@ -26,7 +26,9 @@ class Workspace(NamedTuple):
     scan: Scan
     offered: np.ndarray  # (features) for `find_split`
     journeys: np.ndarray  # for `credit_permutation`
-    leaves: np.ndarray  # likewise
+    places: np.ndarray  # likewise
+    spans: np.ndarray  # likewise
+    losses: np.ndarray  # likewise
     credit: np.ndarray  # (importances, features) of the tree in hand
 
 
@@ -88,25 +90,41 @@ def _open(node: Any, start: int, stop: int, end: int, depth: int, seed: np.uint6
     node.depth, node.seed, node.feature = depth, seed, LEAF
 
 
-@routine
+@step
 def _divide(tree: Tree, index: int, left: int, bag: Bag, columns: Columns) -> None:
     """Give a node its children, and move each child's entries together, in their order."""
     node = tree.nodes[index]
     rows, tags = bag.rows[node.start : node.end], bag.tags[node.start : node.end]
-    n_left = n_right = drawn_right = np.uint64(0)
-    feature = np.uint32(node.feature)
+    ways, feature, cut = bag.ways[: len(rows)], np.uint32(node.feature), node.cut
     for entry in range(len(rows)):
-        row, tag = rows[entry], tags[entry]
-        right = np.uint64(side(tree, index, rank_of(columns, feature, row)))
-        rows[n_left], tags[n_left] = row, tag
-        bag.spare_rows[n_right], bag.spare_tags[n_right] = row, tag
-        n_left, n_right = n_left + (np.uint64(1) - right), n_right + right
-        drawn_right = n_right if entry < node.stop - node.start else drawn_right
-    for moved in range(n_right):
-        rows[n_left + moved], tags[n_left + moved] = bag.spare_rows[moved], bag.spare_tags[moved]
+        ways[entry] = side(cut, tree.sides, index, rank_of(columns, feature, rows[entry]))
+    n_left = _partition(ways, rows, tags, bag.spare_rows, bag.spare_tags)
+    drawn_right = len(rows) - n_left
+    for entry in range(node.stop - node.start, len(rows)):
+        drawn_right -= ways[entry]
 
     node.left = left
-    middle, n_drawn = node.start + np.int64(n_left), np.int64(drawn_right)
-    depth, seed = node.depth + 1, node.seed
+    middle, n_drawn, depth, seed = node.start + n_left, drawn_right, node.depth + 1, node.seed
     _open(tree.nodes[left], node.start, node.stop - n_drawn, middle, depth, draw(seed, LEFT))
     _open(tree.nodes[left + 1], middle, middle + n_drawn, node.end, depth, draw(seed, RIGHT))
+
+
+@routine
+def _partition(
+    ways: np.ndarray,
+    rows: np.ndarray,
+    tags: np.ndarray,
+    spare_rows: np.ndarray,
+    spare_tags: np.ndarray,
+) -> np.int64:
+    """Put first the entries whose way is 0, and return their number."""
+    n_right = np.uint64(0)
+    for entry in range(np.uint64(len(rows))):
+        row, tag, way = rows[entry], tags[entry], ways[entry]
+        rows[entry - n_right], tags[entry - n_right] = row, tag
+        spare_rows[n_right], spare_tags[n_right] = row, tag
+        n_right += way
+    n_left = np.uint64(len(rows)) - n_right
+    for moved in range(n_right):
+        rows[n_left + moved], tags[n_left + moved] = spare_rows[moved], spare_tags[moved]
+    return np.int64(n_left)

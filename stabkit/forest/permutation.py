@@ -38,39 +38,56 @@ def credit_permutation(
         donors[other] = rows[place]
     _link_repeats(tree, n_nodes)
     depth = max(tree.nodes[n_nodes - 1].depth, 1)  # the most times that a row can be turned aside
-    batch = (work.journeys.shape[1] - 1) // depth
+    batch = (len(work.journeys) - 1) // depth
     for first in range(0, n_out * (n_nodes > 1), batch):
-        count = _walk(work, columns, first, min(batch, n_out - first))
+        count = _walk(work, columns, codes, n_nodes, first, min(batch, n_out - first))
         _follow(credit, work, columns, codes, count)
 
 
 @step
-def _walk(work: Workspace, columns: Columns, first: int, n_own: int) -> int:
-    """Take rows to their own leaves. Note each one's leaf, and return how many turns were noted."""
-    tree, rows, donors = work.tree, work.bag.out, work.bag.spare_rows
-    own, aside, n_aside = work.journeys[0], work.journeys[1], np.uint64(0)
-    for journey in range(n_own):
-        own[journey].place, own[journey].node = first + journey, 0
-    while n_own > 0:
-        n_left = np.uint64(0)
-        for journey in range(np.uint64(n_own)):
-            place, index = own[journey].place, own[journey].node
-            node = tree.nodes[index]
-            feature, left, above = np.uint32(node.feature), node.left, node.above
+def _walk(
+    work: Workspace, columns: Columns, codes: np.ndarray, n_nodes: int, first: int, count: int
+) -> np.int64:
+    """Take rows to their own leaves. Note each one's loss, and return how many turns were noted.
+
+    A node's rows are a span of `work.places`, whose two halves serve even and odd depths.
+    """
+    tree, rows, donors, spans = work.tree, work.bag.out, work.bag.spare_rows, work.spans
+    n_turns, one = np.uint64(0), np.uint64(1)
+    for offset in range(count):
+        work.places[0, offset] = first + offset
+    spans[0, 0], spans[0, 1] = 0, count
+    for index in range(np.uint64(n_nodes)):
+        node, start, stop = tree.nodes[index], spans[index, 0], spans[index, 1]
+        here, onward = work.places[node.depth & 1][start:stop], work.places[~node.depth & 1]
+        if node.feature == LEAF:
+            for place in here:
+                work.losses[place] = loss(node, codes[rows[place]], columns.numeric)
+            continue
+        feature, cut, left, repeat = (
+            np.uint32(node.feature),
+            node.cut,
+            np.uint32(node.left),
+            node.above,
+        )
+        low, high = np.uint64(start), np.uint64(stop)
+        for place in here:
             rank = rank_of(columns, feature, rows[place])
             donated = rank_of(columns, feature, donors[place])
-            way = side(tree, index, rank)
-            turned = way != side(tree, index, donated)
-            while above >= 0:
-                turned &= side(tree, above, rank) == side(tree, above, donated)
-                above = tree.nodes[above].above
-            turn, child = aside[n_aside], np.uint32(left + way)
-            turn.place, turn.node, turn.swapped = place, left + 1 - way, feature
-            n_aside += np.uint64(turned)
-            own[n_left].place, own[n_left].node, work.leaves[place] = place, child, child
-            n_left += np.uint64(tree.nodes[child].feature != LEAF)
-        n_own = np.int64(n_left)  # type: ignore[assignment]
-    return np.int64(n_aside)  # type: ignore[return-value]
+            way, other = side(cut, tree.sides, index, rank), side(cut, tree.sides, index, donated)
+            turned, above = way ^ other, repeat
+            while above >= 0:  # a row that was turned aside higher up never comes here
+                earlier = tree.nodes[above]
+                before = side(earlier.cut, tree.sides, above, rank)
+                turned &= ~(before ^ side(earlier.cut, tree.sides, above, donated))
+                above = earlier.above
+            turn = work.journeys[n_turns]
+            turn.place, turn.node, turn.swapped = place, left + other, feature
+            onward[low] = onward[high - one] = place
+            n_turns, low, high = n_turns + turned, low + (one - way), high - way
+        spans[left, 0], spans[left, 1] = start, low
+        spans[left + one, 0], spans[left + one, 1] = low, stop
+    return np.int64(n_turns)
 
 
 @step
@@ -78,20 +95,20 @@ def _follow(
     credit: np.ndarray, work: Workspace, columns: Columns, codes: np.ndarray, count: int
 ) -> None:
     """Take the rows that were turned aside to their leaves."""
-    tree, rows, donors, aside = work.tree, work.bag.out, work.bag.spare_rows, work.journeys[1]
+    tree, rows, donors, aside = work.tree, work.bag.out, work.bag.spare_rows, work.journeys
     while count > 0:
         n_left = np.uint64(0)
         for journey in range(np.uint64(count)):
             turn = aside[journey]
             place, index, swapped = turn.place, turn.node, turn.swapped
-            node, leaf, code = tree.nodes[index], tree.nodes[work.leaves[place]], codes[rows[place]]
+            node = tree.nodes[index]
             arrived, feature = node.feature == LEAF, np.uint32(max(node.feature, 0))
-            added = loss(node, code, columns.numeric) - loss(leaf, code, columns.numeric)
+            added = loss(node, codes[rows[place]], columns.numeric) - work.losses[place]
             credit[swapped] += added if arrived else 0.0
             rank = rank_of(columns, feature, donors[place] if feature == swapped else rows[place])
             turn = aside[n_left]
             turn.place, turn.swapped = place, swapped
-            turn.node = node.left + side(tree, index, rank)
+            turn.node = np.uint32(node.left) + side(node.cut, tree.sides, index, rank)
             n_left += np.uint64(not arrived)
         count = np.int64(n_left)  # type: ignore[assignment]
 

@@ -59,10 +59,9 @@ def copy_tree(tree: Tree, n_nodes: int, target: Tree, offset: int) -> None:
 
 
 @step
-def side(tree: Tree, index: Any, rank: Any) -> Any:
-    """0 if a row with this rank in the node's feature goes left, and 1 if right."""
-    cut = tree.nodes[index].cut
-    return tree.sides[index, rank] if cut == BY_LEVEL else np.uint8(rank > cut)
+def side(cut: int, sides: np.ndarray, index: Any, rank: Any) -> Any:
+    """0 if a row with this rank goes left at node `index`, which has that `cut`; 1 if right."""
+    return np.uint64(sides[index, rank] if cut == BY_LEVEL else np.uint8(rank > cut))
 
 
 @step
@@ -72,5 +71,5 @@ def descend(tree: Tree, columns: Columns, row: Any) -> Any:
     while tree.nodes[index].feature != LEAF:
         node = tree.nodes[index]
         rank = rank_of(columns, np.uint32(node.feature), row)
-        index = np.uint32(node.left + side(tree, index, rank))
+        index = np.uint32(np.uint32(node.left) + side(node.cut, tree.sides, index, rank))
     return tree.nodes[index]
