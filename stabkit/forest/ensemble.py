@@ -124,6 +124,7 @@ class Forest:
             journeys=np.zeros(16 * size, JOURNEY),
             places=np.zeros((2, size), np.uint32),
             spans=np.zeros((2 * size, 2), np.uint32),
+            turned=np.zeros(size, np.uint8),
             losses=np.zeros(size),
             credit=np.zeros(shape),
         )

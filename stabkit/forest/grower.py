@@ -28,6 +28,7 @@ class Workspace(NamedTuple):
     journeys: np.ndarray  # for `credit_permutation`
     places: np.ndarray  # likewise
     spans: np.ndarray  # likewise
+    turned: np.ndarray  # likewise
     losses: np.ndarray  # likewise
     credit: np.ndarray  # (importances, features) of the tree in hand
 

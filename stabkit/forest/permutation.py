@@ -8,7 +8,7 @@ before any takes the next: their steps then overlap in the processor, and no bra
 import numpy as np
 
 from stabkit.forest.columns import Columns, rank_of
-from stabkit.forest.compiled import routine, step
+from stabkit.forest.compiled import step
 from stabkit.forest.grower import Workspace
 from stabkit.forest.response import loss
 from stabkit.forest.streams import below
@@ -18,7 +18,7 @@ from stabkit.forest.tree import LEAF, Tree, side
 JOURNEY = np.dtype([(name, np.uint32) for name in ("place", "node", "swapped")])
 
 
-@routine
+@step
 def credit_permutation(
     credit: np.ndarray,
     work: Workspace,
@@ -52,8 +52,8 @@ def _walk(
 
     A node's rows are a span of `work.places`, whose two halves serve even and odd depths.
     """
-    tree, rows, donors, spans = work.tree, work.bag.out, work.bag.spare_rows, work.spans
-    n_turns, one = np.uint64(0), np.uint64(1)
+    tree, rows, spans = work.tree, work.bag.out, work.spans
+    n_turns = np.uint64(0)
     for offset in range(count):
         work.places[0, offset] = first + offset
     spans[0, 0], spans[0, 1] = 0, count
@@ -64,30 +64,57 @@ def _walk(
             for place in here:
                 work.losses[place] = loss(node, codes[rows[place]], columns.numeric)
             continue
-        feature, cut, left, repeat = (
-            np.uint32(node.feature),
-            node.cut,
-            np.uint32(node.left),
-            node.above,
-        )
-        low, high = np.uint64(start), np.uint64(stop)
-        for place in here:
-            rank = rank_of(columns, feature, rows[place])
-            donated = rank_of(columns, feature, donors[place])
-            way, other = side(cut, tree.sides, index, rank), side(cut, tree.sides, index, donated)
-            turned, above = way ^ other, repeat
-            while above >= 0:  # a row that was turned aside higher up never comes here
-                earlier = tree.nodes[above]
-                before = side(earlier.cut, tree.sides, above, rank)
-                turned &= ~(before ^ side(earlier.cut, tree.sides, above, donated))
-                above = earlier.above
-            turn = work.journeys[n_turns]
-            turn.place, turn.node, turn.swapped = place, left + other, feature
-            onward[low] = onward[high - one] = place
-            n_turns, low, high = n_turns + turned, low + (one - way), high - way
+        feature, cut, left, above = np.uint32(node.feature), node.cut, node.left, node.above
+        ways, turned = work.bag.ways, work.turned
+        for entry in range(np.uint64(len(here))):
+            turned[entry], ways[entry] = _turns(work, columns, feature, cut, index, here[entry])
+        while above >= 0:  # a row that was turned aside higher up never comes here
+            for entry in range(np.uint64(len(here))):
+                cut = tree.nodes[above].cut
+                turned[entry] &= ~_turns(work, columns, feature, cut, above, here[entry])[0]
+            above = tree.nodes[above].above
+        low = start + _part(here, ways, onward[start:stop])
+        n_turns += _note(work.journeys[n_turns:], here, ways, turned, left, feature)
         spans[left, 0], spans[left, 1] = start, low
-        spans[left + one, 0], spans[left + one, 1] = low, stop
+        spans[left + 1, 0], spans[left + 1, 1] = low, stop
     return np.int64(n_turns)
+
+
+@step
+def _turns(
+    work: Workspace, columns: Columns, feature: int, cut: int, index: int, place: int
+) -> tuple[np.uint64, np.uint64]:
+    """Whether its donor's value would turn a row aside at a node, and the row's own way."""
+    sides, bag = work.tree.sides, work.bag
+    way = side(cut, sides, index, rank_of(columns, feature, bag.out[place]))
+    return way ^ side(cut, sides, index, rank_of(columns, feature, bag.spare_rows[place])), way
+
+
+@step
+def _part(places: np.ndarray, ways: np.ndarray, onward: np.ndarray) -> np.uint64:
+    """Fill `onward` from the front with those that go left, and from the back with the others."""
+    low, last = np.uint64(0), np.uint64(len(places) - 1)
+    for entry in range(np.uint64(len(places))):
+        onward[low] = onward[last - entry + low] = places[entry]
+        low += np.uint64(1) - ways[entry]
+    return low
+
+
+@step
+def _note(
+    journeys: np.ndarray,
+    places: np.ndarray,
+    ways: np.ndarray,
+    turned: np.ndarray,
+    left: int,
+    feature: int,
+) -> np.uint64:
+    count = np.uint64(0)
+    for entry in range(np.uint64(len(places))):
+        turn = journeys[count]
+        turn.place, turn.node, turn.swapped = places[entry], left + 1 - ways[entry], feature
+        count += turned[entry]
+    return count
 
 
 @step

@@ -20,7 +20,7 @@ def sort_lanes(keys: np.ndarray, count: int) -> None:
     """Sort the first `count` rows of every lane, overwriting the rest up to `padded(count)`.
 
     This is Batcher's bitonic network, which has no branch on the keys. Stores bound its speed, so
-    eight rows at a time stay in registers for three of its stages.
+    eight rows at a time stay in registers for three of its stages, and sixteen for the first ten.
     """
     room = 8
     while room < count:
@@ -28,11 +28,15 @@ def sort_lanes(keys: np.ndarray, count: int) -> None:
     highest = load(keys, 0) | -1
     for row in range(count, room):
         store(keys, row, highest)
-    for first in range(0, count, 8):
-        low, high = _fold(_sort(_load(keys, first, 1)), _sort(_load(keys, first + 4, 1)))
-        _store(keys, first, 1, _finish(low))
-        _store(keys, first + 4, 1, _finish(high))
-    size = 16
+    for first in range(0, count, 16):
+        a, b = _sort_eight(keys, first)
+        if first + 8 < count:
+            c, d = _sort_eight(keys, first + 8)
+            (a, d), (b, c) = _fold(a, d), _fold(b, c)
+            (a, b), (c, d) = _finish_eight(a, b), _finish_eight(c, d)
+            _store(keys, first + 8, 1, c, d)
+        _store(keys, first, 1, a, b)
+    size = 32
     while size <= room:
         first = 0
         while first + size // 2 < count:
@@ -47,8 +51,8 @@ def _merge_halves(keys: np.ndarray, first: int, size: int, filled: int) -> None:
     for offset in range(stride):
         row, mirror = first + offset, first + 5 * stride - 1 - offset
         low, high = _fold(_load(keys, row, stride), _load(keys, mirror, stride))
-        _store(keys, row, stride, _finish(low))
-        _store(keys, mirror, stride, _finish(high))
+        _store_four(keys, row, stride, _finish(low))
+        _store_four(keys, mirror, stride, _finish(high))
     while stride > 8:
         stride >>= 3
         _halve_all(keys, first, filled, stride)
@@ -60,9 +64,8 @@ def _halve_all(keys: np.ndarray, first: int, filled: int, stride: int) -> None:
     start = first
     while start < first + filled:
         for row in range(start, start + stride):
-            low, high = _halve(_load(keys, row, stride), _load(keys, row + 4 * stride, stride))
-            _store(keys, row, stride, _finish(low))
-            _store(keys, row + 4 * stride, stride, _finish(high))
+            low, high = _load(keys, row, stride), _load(keys, row + 4 * stride, stride)
+            _store(keys, row, stride, *_finish_eight(low, high))
         start += 8 * stride
 
 
@@ -100,12 +103,30 @@ def _sort(four: _Four) -> _Four:
 
 
 @step
+def _finish_eight(low: _Four, high: _Four) -> tuple[_Four, _Four]:
+    low, high = _halve(low, high)
+    return _finish(low), _finish(high)
+
+
+@step
+def _sort_eight(keys: np.ndarray, row: int) -> tuple[_Four, _Four]:
+    low, high = _fold(_sort(_load(keys, row, 1)), _sort(_load(keys, row + 4, 1)))
+    return _finish(low), _finish(high)
+
+
+@step
 def _load(keys: np.ndarray, row: int, stride: int) -> _Four:
     a, b = load(keys, row), load(keys, row + stride)
     return a, b, load(keys, row + 2 * stride), load(keys, row + 3 * stride)
 
 
 @step
-def _store(keys: np.ndarray, row: int, stride: int, four: _Four) -> None:
+def _store_four(keys: np.ndarray, row: int, stride: int, four: _Four) -> None:
     for index in range(4):
         store(keys, row + index * stride, four[index])
+
+
+@step
+def _store(keys: np.ndarray, row: int, stride: int, low: _Four, high: _Four) -> None:
+    _store_four(keys, row, stride, low)
+    _store_four(keys, row + 4 * stride, stride, high)
