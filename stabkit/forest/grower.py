@@ -105,9 +105,9 @@ def _divide(tree: Tree, index: int, left: int, bag: Bag, columns: Columns) -> No
         drawn_right -= ways[entry]
 
     node.left = left
-    middle, n_drawn, depth, seed = node.start + n_left, drawn_right, node.depth + 1, node.seed
-    _open(tree.nodes[left], node.start, node.stop - n_drawn, middle, depth, draw(seed, LEFT))
-    _open(tree.nodes[left + 1], middle, middle + n_drawn, node.end, depth, draw(seed, RIGHT))
+    middle, depth, seed = node.start + n_left, node.depth + 1, node.seed
+    _open(tree.nodes[left], node.start, node.stop - drawn_right, middle, depth, draw(seed, LEFT))
+    _open(tree.nodes[left + 1], middle, middle + drawn_right, node.end, depth, draw(seed, RIGHT))
 
 
 @routine

@@ -2,7 +2,7 @@
 
 An out-of-bag row takes the value of another, its donor. Only a feature on its path can matter, so
 it goes down again from the first node where that value turns it aside. All rows take one step
-before any takes the next: their steps then overlap in the processor, and no branch is guessed.
+before any takes the next, in short loops: their steps then overlap, and no branch is guessed.
 """
 
 import numpy as np
@@ -69,8 +69,8 @@ def _walk(
         for entry in range(np.uint64(len(here))):
             turned[entry], ways[entry] = _turns(work, columns, feature, cut, index, here[entry])
         while above >= 0:  # a row that was turned aside higher up never comes here
+            cut = tree.nodes[above].cut
             for entry in range(np.uint64(len(here))):
-                cut = tree.nodes[above].cut
                 turned[entry] &= ~_turns(work, columns, feature, cut, above, here[entry])[0]
             above = tree.nodes[above].above
         low = start + _part(here, ways, onward[start:stop])
@@ -109,6 +109,7 @@ def _note(
     left: int,
     feature: int,
 ) -> np.uint64:
+    """Start a journey at the other child for each row that is turned, and return their number."""
     count = np.uint64(0)
     for entry in range(np.uint64(len(places))):
         turn = journeys[count]

@@ -107,7 +107,18 @@ def test_packed_genotypes_beside_measurements_send_every_row_the_naive_way(mtry)
     assert outline(fast.grow_and_keep(0, 1).nodes, fast.response) == naive_outline(tree)
     assert list(fast.votes[:3].argmax(axis=1)) == [tree.predict(row) for row in slow.X[:3]]
     assert fast.sums[0] == pytest.approx(slow.importances(0)["permutation"])
-    assert fast.sums[0, :3].any() and fast.sums[0, 3:].any()
+    assert fast.sums[0, :3].any()
+    assert fast.sums[0, 3:].any()
+
+
+def test_out_of_bag_rows_may_go_down_a_deep_tree_in_batches():
+    X, y, categorical = awkward_table(0, 120, 6, 2)
+    whole, batched = (forests(X, y, categorical, 2, None, 0)[0] for _ in range(2))
+    batched._work = batched._work._replace(journeys=batched._work.journeys[:60])
+    for forest in (whole, batched):
+        forest.grow(0, 5)
+    assert whole.sums[0].all()
+    assert (batched.sums == whole.sums).all()
 
 
 @settings(max_examples=90)
