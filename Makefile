@@ -34,7 +34,7 @@ install: $(READY)  ## .venv, with the tested versions
 test-install: $(READY)  ## install from a wheel and a git URL into clean environments, and use them
 	$(BIN)/pytest -m install tests/test_install.py
 
-publish: $(READY)  ## both papers at full scale, in reports/; takes hours, and resumes if stopped
+publish: $(READY)  ## both papers at full scale, in reports/; takes half an hour or more, and resumes if stopped
 	$(BIN)/stabkit report --preset paper --out reports
 
 spot-check: $(READY)  ## compare reports/ with a fresh partial run
