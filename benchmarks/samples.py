@@ -26,7 +26,7 @@ from stabkit.advice import lists, samples
 from stabkit.catalog.synthetic import planted
 from stabkit.dataset import Stated
 from stabkit.engine import Engine
-from stabkit.protocol.baselines import between_pairs
+from stabkit.protocol.baselines import between_pairs, last_lists
 from stabkit.rank_test import RankTest
 from stabkit.resampling import Split
 
@@ -43,7 +43,7 @@ def agreement(protocol: stabkit.Protocol, engine: Engine, splits: Sequence[Split
     """Between the lists of splits 0 and 1, 2 and 3, and so on, by the forecast's own forests."""
     forest = protocol.trees("forest", [samples.TREES], ["expected"])
     fits = engine.fit(protocol.data, forest, splits, TOP)
-    return between_pairs(fits, protocol.data.n_features).value
+    return between_pairs(last_lists(fits), protocol.data.n_features).value
 
 
 def mice(trait: str, cut: bool = False) -> Dataset:

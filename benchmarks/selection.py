@@ -88,6 +88,7 @@ POWER = {
     "numeric, spread": (NUMERIC(LENZ, 100, "spread", 3, 3.0), 10, FEW_SHUFFLES),
     "survival, weak": (SURVIVAL(ARRAYS, 60, "shift", 8, 1.0), 25, FEW_SHUFFLES),
     "survival, many strong": (SURVIVAL(LENZ, 80, "shift", 300, 2.0), 10, FEW_SHUFFLES),
+    "weak spread, wide": (Case(LENZ, 100, "spread", 3, 2.2, genes=WIDE), 30, None),
 }
 RIVAL_CASES = ("few, weak", "few, strong", "many, strong")
 

@@ -180,8 +180,9 @@ def largest() -> None:
 
 
 def _advised(source: str, jobs: int = 1) -> dict[str, float]:
+    """On only `jobs` cores. On any others, the matrix library's idle threads would spin."""
     with tempfile.TemporaryDirectory() as out:
-        return _cost(f"stabkit.advise({source}, jobs={jobs}, cache=False).save({out!r})")
+        return _cost(f"stabkit.advise({source}, jobs={jobs}, cache=False).save({out!r})", jobs)
 
 
 def _trees_alone(data: stabkit.Dataset) -> float:
@@ -213,9 +214,10 @@ def first() -> None:
     publish("speed-first", pd.DataFrame(rows), 1)
 
 
-def _cost(program: str, **environment: str) -> dict[str, float]:
+def _cost(program: str, cores: int | None = None, **environment: str) -> dict[str, float]:
     """Of a whole process. The peak is Linux's own, as `ru_maxrss` would start from this one's."""
     lines = [
+        f"import os; os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:{cores}])",
         "import time, numpy as np, stabkit; from stabkit.catalog.synthetic import planted",
         program,
         "peak = open('/proc/self/status').read().split('VmHWM:')[1].split()[0]",

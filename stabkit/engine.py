@@ -151,6 +151,8 @@ class Engine:
         self, data: Dataset, learners: Mapping[str, Learner], splits: Sequence[Split], keep: int
     ) -> dict[str, list[Summary]]:
         """`fit` for several learners at once."""
+        if not splits:
+            return {name: [] for name in learners}
         self.require_memory(data, learners, len(splits), keep)
         tasks = []
         for learner in learners.values():

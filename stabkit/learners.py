@@ -1,9 +1,10 @@
 """What is fitted on a split: training rows in, predictions and importances at each size out."""
 
+import copy
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -117,6 +118,9 @@ class Learner(ABC):
 class TreeLearner(Learner):
     """A tree ensemble. One pass gives every size. `detailed` adds shares and variances."""
 
+    first = 0  # the number of its first tree
+    watched: int | None = None  # the size past which trees earn no expected credit
+
     def __init__(
         self,
         method: str,
@@ -140,6 +144,20 @@ class TreeLearner(Learner):
         outputs = (self.sizes, self.importances, detailed)
         self.key = digest("trees", KERNEL_VERSION, shape, outputs, *self.recipe.structure)
 
+    def after(self, grown: int) -> Self:
+        """The trees that come next in the same forests, so that the first need not grow again."""
+        later = copy.copy(self)
+        later.first = grown
+        later.key = digest(self.key, grown)
+        return later
+
+    def watching(self, trees: int) -> Self:
+        """The same forests, with the costly expected credit only up to one of the sizes."""
+        cheaper = copy.copy(self)
+        cheaper.watched = trees
+        cheaper.key = digest(self.key, "watched", trees)
+        return cheaper
+
     def fit(self, data: Dataset, split: Split) -> Fit:
         if len(split.codes) != data.n_samples:
             raise StabkitError(
@@ -150,9 +168,11 @@ class TreeLearner(Learner):
         votes = np.empty((len(self.sizes), len(split.test), forest.response.n_votes))
         scores = np.empty((len(self.importances), len(self.sizes), data.n_features))
         for index, size in enumerate(self.sizes):
-            forest.grow(forest.size, size)
+            forest.grow(self.first + forest.size, self.first + size)
             votes[index] = forest.votes[split.test]
             scores[:, index] = forest.sums / size
+            if size == self.watched:
+                forest.stop_observing()
         shares = forest.response.shares(votes)
         half_votes = np.random.default_rng(split.seed).random(votes.shape[1:]) / 2
         predictions = data.outcome.decide(shares, half_votes / np.reshape(self.sizes, (-1, 1, 1)))

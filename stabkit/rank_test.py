@@ -10,6 +10,7 @@ from scipy.stats import rankdata
 from stabkit._base import matrix
 from stabkit._base.matrix import centred_ranks, group_means
 from stabkit.dataset import Dataset
+from stabkit.forest.compiled import entry
 from stabkit.learners import ranked
 from stabkit.outcome import Outcome
 from stabkit.resampling import Design
@@ -20,8 +21,7 @@ _SLACK = 10.0**-DIGITS
 _NOTABLE = 0.01  # the p-value past which a feature adds to the test of all features together
 _POOLED_SHUFFLES = 1000  # times the features, these resolve any false discovery rate in use
 _SUM_HANDICAP = 3  # no feature is surer than the whole, so the largest score gets most of the rate
-_CACHED_CELLS = 1 << 17  # the statistics of so few shuffles stay in the processor's cache
-_HEAD = 64  # the weakest columns, among which nearly every labelling passes the low bars
+_TILE = 512  # the statistics of so many columns and half as many labellings stay in the cache
 
 
 class Observations(NamedTuple):
@@ -156,14 +156,16 @@ class RankTest:
         beaten = np.zeros(len(order))
         # From the weakest column up, so that `largest` holds none stronger than the one at hand.
         for columns, some, statistics in self._pieces(order, labellings):
-            beaten[columns] += _step_down(statistics, largest[some], bars[columns])
-            total[some] += np.maximum(statistics, notable, out=statistics).sum(axis=1)
+            by_column = np.ascontiguousarray(statistics.T)
+            _step_down(
+                by_column, bars[columns], notable, beaten[columns], largest[some], total[some]
+            )
         family_p = np.empty(len(order))
         family_p[order] = np.maximum.accumulate(beaten[::-1])[::-1] / len(labellings)
         return Shuffled(
             family_p=self._best_of_levels(family_p),
             largest=largest.round(DIGITS),
-            total=(total - notable * len(order)).round(DIGITS - 4),
+            total=total.round(DIGITS - 4),
             least_p=float(np.mean(largest >= self._of_perfect_marker() - _SLACK)),
         )
 
@@ -267,12 +269,14 @@ class RankTest:
         self, order: np.ndarray, labellings: np.ndarray
     ) -> Iterator[tuple[slice, slice, np.ndarray]]:
         """A run of `order`, a run of `labellings`, and their statistics, until all are done."""
-        for columns in self._runs():
-            scores = self._scores(self._ranks(order[columns]))
-            step = max(64, _CACHED_CELLS // max(scores.shape))
-            for first in range(0, len(labellings), step):
-                some = slice(first, first + step)
-                yield columns, some, self._statistics(scores, labellings[some])
+        for run in self._runs():
+            scores = self._scores(self._ranks(order[run]))
+            for first in range(0, len(labellings), _TILE // 2):
+                some = slice(first, first + _TILE // 2)
+                for start in range(0, scores.shape[1], _TILE):
+                    tile = scores[:, start : start + _TILE]
+                    columns = slice(run.start + start, run.start + start + tile.shape[1])
+                    yield columns, some, self._statistics(tile, labellings[some])
 
     def _observed(self) -> tuple[np.ndarray, np.ndarray]:
         """Each column's statistic under the real labels, and its highest class."""
@@ -319,14 +323,14 @@ class RankTest:
         return self._contrasts.shifts @ scores
 
     def _statistics(self, scores: np.ndarray, labellings: np.ndarray) -> np.ndarray:
-        """(labellings, columns)."""
-        first, *others = (contrast[labellings] @ scores for contrast in self._contrasts.values)
+        """(labellings, columns), which lie in memory column by column for `_step_down`."""
+        first, *others = (scores.T @ contrast[labellings].T for contrast in self._contrasts.values)
         statistics = np.square(first, out=first)
         for sums in others:
             statistics += np.square(sums, out=sums)
         if (variances := self._contrasts.variances) is not None:
-            statistics /= variances[labellings] @ scores**2 + 1e-12
-        return statistics
+            statistics /= (scores**2).T @ variances[labellings].T + 1e-12
+        return statistics.T
 
     def _best_of_levels(self, p: np.ndarray) -> np.ndarray:
         return np.minimum.reduceat(p, self._starts)
@@ -346,20 +350,26 @@ def global_p(largest: np.ndarray, total: np.ndarray) -> float:
     return float(np.mean(statistic <= statistic[0]))
 
 
-def _step_down(statistics: np.ndarray, largest: np.ndarray, bars: np.ndarray) -> np.ndarray:
-    """How many labellings reach each ascending bar, at or before its column. Updates `largest`."""
-    head = min(_HEAD + 1, len(bars))
-    beaten = np.full(len(bars), len(statistics))
-    beaten[:head] = _reaching(statistics[:, :head], largest, bars[:head])
-    # The bars that every labelling has passed by now need no running maximum.
-    passed = max(head, int(np.searchsorted(bars, largest.min(), "right")))
-    np.maximum(largest, statistics[:, head:passed].max(axis=1, initial=0), out=largest)
-    beaten[passed:] = _reaching(statistics[:, passed:], largest, bars[passed:])
-    return beaten
+@entry
+def _step_down(
+    statistics: np.ndarray,
+    bars: np.ndarray,
+    notable: float,
+    beaten: np.ndarray,
+    largest: np.ndarray,
+    total: np.ndarray,
+) -> None:
+    """Add (columns, labellings) statistics to each labelling's `largest` and `total`.
 
-
-def _reaching(statistics: np.ndarray, largest: np.ndarray, bars: np.ndarray) -> np.ndarray:
-    """`_step_down`, by a running maximum."""
-    running = np.maximum(np.maximum.accumulate(statistics, axis=1), largest[:, None])
-    np.maximum(largest, statistics.max(axis=1, initial=0), out=largest)
-    return (running >= bars).sum(axis=0)
+    `beaten` gains the labellings that reach each ascending bar, at or before its column.
+    """
+    for column in range(len(statistics)):
+        own = statistics[column]
+        bar = bars[column]
+        count = 0
+        for labelling in range(len(own)):
+            most = own[labelling] if own[labelling] > largest[labelling] else largest[labelling]
+            largest[labelling] = most
+            total[labelling] += own[labelling] - notable if own[labelling] > notable else 0.0
+            count += most >= bar
+        beaten[column] += count

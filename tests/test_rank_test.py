@@ -40,6 +40,7 @@ def test_features_with_equal_rank_sums_tie_exactly():
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
 def test_the_step_down_equals_its_naive_twin(monkeypatch, cells_at_once, storage):
     monkeypatch.setattr(matrix, "_BLOCK_CELLS", cells_at_once)
+    monkeypatch.setattr("stabkit.rank_test._TILE", 6)
     y = np.arange(21) % 3
     X = (np.random.default_rng(0).normal(size=(21, 9)) + np.outer(y, np.arange(9) / 6)).round()
     test = RankTest(Dataset(storage(X), y), Design(y))
@@ -92,13 +93,15 @@ def test_a_batch_adds_nothing_to_an_effect():
     assert test.effects(np.ones(200, int))[0].mean() == pytest.approx(0.5, abs=0.02)
 
 
-def test_the_shortcut_past_low_bars_counts_as_a_running_maximum_does():
+def test_the_compiled_step_down_counts_as_a_running_maximum_does():
     random = np.random.default_rng(0)
-    statistics, bars = random.chisquare(1, (50, 900)), np.sort(random.chisquare(1, 900) * 1.5)
-    largest = random.chisquare(1, 50)
-    running = np.maximum(np.maximum.accumulate(statistics, axis=1), largest[:, None])
-    assert list(_step_down(statistics, largest, bars)) == list((running >= bars).sum(axis=0))
-    assert list(largest) == list(running[:, -1])
+    statistics, bars = random.chisquare(1, (900, 50)), np.sort(random.chisquare(1, 900) * 1.5)
+    beaten, largest, total = np.zeros(900), random.chisquare(1, 50), np.zeros(50)
+    running = np.maximum(np.maximum.accumulate(statistics), largest)
+    _step_down(statistics, bars, 4.0, beaten, largest, total)
+    assert list(beaten) == list((running >= bars[:, None]).sum(axis=1))
+    assert list(largest) == list(running[-1])
+    assert total == pytest.approx((statistics - 4).clip(0).sum(axis=0))
 
 
 def test_the_forests_ranks_give_the_midranks_of_a_sort():

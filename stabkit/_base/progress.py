@@ -7,12 +7,14 @@ import io
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import ParamSpec
 
 from tqdm import tqdm
 
 ANSWER = "Answer:"  # opens a line of progress that gives an answer early
 _WORDS = "{desc}: {percentage:.0f}% done, {remaining} left"
 _QUIET_SECONDS = 10  # between plain lines within a stage
+_Facts = ParamSpec("_Facts")
 
 
 class Display:
@@ -38,10 +40,13 @@ class Display:
         self._advance(0)
         self._announce(f"Stage {place + 1} of {len(costs)}, {name}")
 
-    def answer(self, name: str, text: str) -> None:
-        """Pass on a result that is final. A redrawn bar makes way for whatever is printed."""
+    def answer(
+        self, name: str, word: Callable[_Facts, str], *facts: _Facts.args, **named: _Facts.kwargs
+    ) -> None:
+        """Pass on a result that is final. It is put into words only if someone listens."""
         if self.on_answer:
-            with tqdm.external_write_mode(sys.stderr):
+            text = word(*facts, **named)
+            with tqdm.external_write_mode(sys.stderr):  # a redrawn bar makes way
                 self.on_answer(name, text)
 
     @contextmanager

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping
 
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from stabkit._base import garbage
 from stabkit._base.words import notes_on
-from stabkit.advice import batches, cautions, features, findings, transfer
+from stabkit.advice import batches, cautions, features, findings, references, transfer
 from stabkit.advice import samples as sample_sizes
-from stabkit.advice.forecast import GRID, Outlook, look_ahead
+from stabkit.advice.forecast import Outlook, look_ahead
 from stabkit.advice.lists import Lists
 from stabkit.advice.plan import Plan
 from stabkit.advice.result import Advice
@@ -28,12 +28,11 @@ from stabkit.options import (
     Whole,
     Wholes,
 )
-from stabkit.protocol import Protocol, measure_references
+from stabkit.protocol import Protocol
 from stabkit.signature import choice, comparison
 
-_STILL_RISING = 0.02  # a gain in replication, over the last half or more of the trees
 
-
+@garbage.seldom_swept()
 def advise(
     data: Dataset,
     *,
@@ -115,9 +114,10 @@ def advise(
     Returns:
         The advice. Print it for the verdict in words; `features` is the table of features.
     """
-    protocol = Protocol.of(
-        data, seed, mtry, stratify, balance, group, strata, preprocess, covariates
-    )
+    with threadpool_limits(1):
+        protocol = Protocol.of(
+            data, seed, mtry, stratify, balance, group, strata, preprocess, covariates
+        )
     plan = Plan.of(
         protocol,
         top=top,
@@ -153,24 +153,24 @@ def _answer(protocol: Protocol, plan: Plan, users: Mapping[str, Learner], engine
     folds = comparison.Folds(protocol, plan.splits)
     findings.check(protocol)
     display.plan(plan.costs(protocol, len(folds.splits)))
-    display.answer("reading", answers.reading())
+    display.answer("reading", answers.reading)
 
     display.stage("test of features")
     ranked = findings.first_look(protocol, plan)
     if ranked.tests:
-        display.answer("ranks", answers.ranks(ranked))
+        display.answer("ranks", answers.ranks, ranked)
     examined = findings.examine(protocol, engine, plan, ranked)
     tested = examined.evidence
     signal = tested.global_p <= plan.rate
     if not answers.signal_rests_on_signature(examined):
-        display.answer("signal", answers.signal(examined, None))
+        display.answer("signal", answers.signal, examined, None)
 
     display.stage("pilot forests")
     outlooks = _outlooks(protocol, engine, plan, signal)
     main = outlooks[plan.importances[0]]
     table = features.table(data, plan, outlooks["expected"], examined)
-    display.answer("features", answers.features(examined, table))
-    display.answer("trees", answers.trees(examined, outlooks))
+    display.answer("features", answers.features, examined, table)
+    display.answer("trees", answers.trees, examined, outlooks)
 
     display.stage("signature")
     highest = tested.ranks.association().highest
@@ -178,24 +178,24 @@ def _answer(protocol: Protocol, plan: Plan, users: Mapping[str, Learner], engine
         protocol, engine, folds, rule, plan.top, tested.bar, highest, table, users
     )
     if answers.signal_rests_on_signature(examined):
-        display.answer("signal", answers.signal(examined, chosen))
+        display.answer("signal", answers.signal, examined, chosen)
     left_out = None
     if protocol.strata:
         left_out = batches.leave_one_out(protocol, engine, plan.method, plan.top)
     travelled = transfer.across_cohorts(protocol, engine, chosen.rule)
-    display.answer("signature", answers.signature(examined, chosen, left_out, travelled))
+    display.answer("signature", answers.signature, examined, chosen, left_out, travelled)
 
     display.stage("references")
-    baseline = _references(protocol, engine, plan, main)
+    baseline, halves = references.for_pilot(protocol, engine, plan, main)
 
     display.stage("samples needed")
     ranks = examined.unadjusted.ranks
     found = sample_sizes.ingredients(
-        protocol, engine, ranks, plan.top, signal, plan.samples, plan.forecast_halves
+        protocol, engine, ranks, plan.top, signal, plan.samples, plan.forecast_halves, halves
     )
     by_size = sample_sizes.forecast(found, data.n_samples)
     lists = Lists.of(tested.ranks, table, by_size, plan.top, plan.rate)
-    display.answer("lists", answers.lists(examined, lists, baseline["replication"].iloc[-1]))
+    display.answer("lists", answers.lists, examined, lists, baseline["replication"].iloc[-1])
 
     warnings = notes_on("warning", data.notes)
     if signal:  # without one every forest misses the rare class
@@ -219,37 +219,26 @@ def _answer(protocol: Protocol, plan: Plan, users: Mapping[str, Learner], engine
 
 
 def _outlooks(protocol: Protocol, engine: Engine, plan: Plan, signal: bool) -> dict[str, Outlook]:
-    """Without a signal no number of trees is advised, so each pilot ends at its first look."""
+    """Without a signal no number of trees is advised, so each pilot ends at its first look.
+
+    Predictions do not depend on the importance, so only the largest pilot has to settle them.
+    """
     looks = {name: plan.pilot_looks(name)[: None if signal else 1] for name in plan.importances}
     pilots = {name: plan.pilot_trees(name) for name in plan.importances}
     sizes = [*plan.extra_sizes, *pilots.values()]
+    largest = max(plan.importances, key=lambda name: pilots[name] * looks[name][0])
     found = {
-        name: look_ahead(protocol, engine, plan.method, name, trees, looks[name], plan.top, sizes)
-        for name, trees in pilots.items()
-    }
-    largest = max(found.values(), key=lambda each: each.pilot * each.splits)
-    return {name: each.with_predictions_of(largest) for name, each in found.items()}
-
-
-def _references(protocol: Protocol, engine: Engine, plan: Plan, main: Outlook) -> pd.DataFrame:
-    """Up to the size at which the list settles, as far as that is affordable.
-
-    A large study starts with fewer trees, and gets them all only if its halves are still gaining.
-    """
-    wanted = max(main.trees_needed(plan.tolerances)["selection"], main.pilot)
-    for last in sorted({min(wanted, most) for most in plan.reference_trees}):
-        sizes = [size for size in sorted({*GRID, last}) if size <= last]
-        table = measure_references(
+        name: look_ahead(
             protocol,
             engine,
             plan.method,
-            [main.importance],
-            sizes,
+            name,
+            trees,
+            looks[name],
             plan.top,
-            plan.halves,
-            plan.shuffled_splits,
+            sizes,
+            name == largest,
         )
-        replication = table.set_index("trees")["replication"]
-        if replication[last] - replication.loc[: last // 2].iloc[-1] <= _STILL_RISING:
-            break
-    return table
+        for name, trees in pilots.items()
+    }
+    return {name: each.with_predictions_of(found[largest]) for name, each in found.items()}

@@ -6,7 +6,7 @@ split's departure from the mean to the variance that T trees would leave gives s
 forests of that size, and those are scored like real ones.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -83,10 +83,12 @@ def look_ahead(
     looks: Sequence[int],
     top: int,
     extra_sizes: Sequence[int] = (),
+    predicts: bool = True,
 ) -> Outlook:
     """Grow `pilot` trees on random splits, and on all rows with several seeds.
 
-    The splits end at the first of `looks` at which accuracy and stability are known well enough.
+    The splits end at the first of `looks` at which stability is known well enough, and accuracy too
+    if this is the pilot that `predicts`.
     """
     data = protocol.data
     design = protocol.design
@@ -102,7 +104,8 @@ def look_ahead(
         tested = Tested.of(splits[: len(fits)], design.strata)
         accuracy = outcome.estimates(tested, record.predictions[-1])[outcome.measures[0]]
         stability = record.stability(0, len(measured) - 1, top)
-        return accuracy.error <= ENOUGH["accuracy"] and stability.error <= ENOUGH["selection"]
+        accurate = accuracy.error <= ENOUGH["accuracy"] or not predicts
+        return accurate and stability.error <= ENOUGH["selection"]
 
     title = f"pilot, {importance}"
     fits = engine.fit_until(data, learner, splits, looks, settled, top, title)
@@ -159,13 +162,8 @@ def selection(
     tie_breaks = 1e-13 * random.random(scores.shape)
 
     def stabilities(splits: np.ndarray) -> np.ndarray:
-        mean = scores[splits].mean(axis=0)
-        share = np.ones(len(order))
-        departures = scores[splits] - mean
-        if variances is not None and len(splits) > 1:
-            seed_part = variances[np.ix_(splits, order)].mean(axis=0) / pilot
-            share = _pooled_share(seed_part, departures.var(axis=0, ddof=1))
-        forests = (mean + departures * _shrinkage(share, pilot, size) for size in (pilot, *sizes))
+        own = None if variances is None else variances[np.ix_(splits, order)]
+        forests = stand_ins(scores[splits], own, pilot, (pilot, *sizes))
         return np.array([_agreement(f + tie_breaks[splits], top, n_features) for f in forests])
 
     (at_pilot, *values), (_, *errors) = _with_errors(stabilities, n_splits)
@@ -173,6 +171,18 @@ def selection(
         Estimate(value, float(np.hypot(error, _MODEL_ERROR * (value - at_pilot))))
         for value, error in zip(values, errors, strict=True)
     ]
+
+
+def stand_ins(
+    scores: np.ndarray, variances: np.ndarray | None, pilot: int, sizes: Sequence[float]
+) -> Iterator[np.ndarray]:
+    """The (splits, features) scores at each size. The features come by falling mean score."""
+    mean = scores.mean(axis=0)
+    departures = scores - mean
+    share = np.ones(len(mean))
+    if variances is not None and len(scores) > 1:
+        share = _pooled_share(variances.mean(axis=0) / pilot, departures.var(axis=0, ddof=1))
+    return (mean + departures * _shrinkage(share, pilot, size) for size in sizes)
 
 
 def _pooled_share(seed_part: np.ndarray, total: np.ndarray) -> np.ndarray:

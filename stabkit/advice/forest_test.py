@@ -1,8 +1,8 @@
 """The forest's test of features: each one's expected credit, against that under shuffled labels."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from stabkit.advice.plan import Plan
 from stabkit.dataset import Dataset
 from stabkit.engine import Engine
 from stabkit.forest.ensemble import tree_variance
-from stabkit.learners import Fit, Learner, Summary, TreeLearner, new_forest, ranked
+from stabkit.learners import Fit, Summary, TreeLearner, new_forest, ranked
 from stabkit.protocol import Protocol
 from stabkit.rank_test import RankTest, global_p
 from stabkit.resampling import Split
@@ -58,23 +58,16 @@ def forest_test(
             credit goes to chance shifts, which are that test's business. So each credit is then
             discounted for the feature's shift, and the bar comes down.
     """
-    data = protocol.data
-    forests = _Forests.of(protocol, engine, ranks, plan.shuffles, discounted=known is not None)
-    first_round = _first_round(forests, plan, rate, known)
-    null = Null(first_round, plan.top)
-    two_rounds = plan.heat_trees < plan.test_trees and len(first_round) == plan.shuffles
-    cut = _second_round(forests, first_round, null, plan, rate) if two_rounds else -np.inf
+    forests = _Forests(protocol, engine, plan, ranks, discounted=known is not None)
+    for count in plan.shuffle_looks:
+        null = forests.null(count, rate)
+        if count == plan.shuffles or _is_hopeless(forests, null, rate, known):
+            break
 
-    def credit(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
-        """The real labels' credit as it is compared, and their scores in the first round."""
-        heat = forests.real_credit(data, plan.heat_trees)
-        if not two_rounds:
-            return heat, heat[0]
-        return forests.real_credit(data, plan.test_trees) * (heat[0] >= cut), heat[0]
-
-    real, heat = credit(data)
-    whole_p = null.global_p(real[0], heat)
-    blank = np.zeros(data.n_features, bool)
+    blank = np.zeros(forests.n_features, bool)
+    first = forests.real(blank)
+    real = first.past(null.cut)
+    whole_p = null.global_p(real[0], first.heat)
     for _ in range(_MOST_STEPS):
         found = blank.copy() if known is None else blank | known
         if found.any() or whole_p <= rate + _ROUNDING:
@@ -82,13 +75,12 @@ def forest_test(
         if found.all() or (found == blank).all():
             break
         blank = found
-        again, _ = credit(_blanked(data, blank, protocol.design.seed))
-        real = np.where(blank, real, again)
+        real = np.where(blank, real, forests.real(blank).past(null.cut))
 
     scores, errors = real
     margin = SEED_ERRORS * np.hypot(errors, null.error_of_bar(rate))
     bounds = scores + np.outer([0, 1, -1], margin * (scores > 0))
-    return PValues(whole_p, null.family_p(bounds), null.single_p(bounds), len(first_round))
+    return PValues(whole_p, null.family_p(bounds), null.single_p(bounds), count)
 
 
 class Null:
@@ -96,13 +88,39 @@ class Null:
 
     def __init__(self, scores: np.ndarray, top: int) -> None:
         self._top = top
-        self._pooled = np.sort(scores, axis=None)
+        self._scores = scores
         self._lists = np.array([self._best(row) for row in scores])
         self._largest = self._lists.max(axis=1)
+        self._finalists_share = 1.0
+        self.cut = -np.inf  # the first round's score from which a second round's counts
 
-    def settle(self, finalists: np.ndarray, largest: np.ndarray) -> None:
-        """Take the largest scores of a second round. Who did not reach it has 0."""
-        self._largest = np.bincount(finalists, largest, len(self._lists))
+    def finalists(self, rate: float) -> np.ndarray:
+        """Set the cut, and return the shuffles that reach it."""
+        self._finalists_share = _FINALISTS * rate
+        count = math.ceil(self._finalists_share * (1 + len(self._scores)))
+        self.cut = np.sort(self._largest)[-min(len(self._scores), count)]
+        return np.flatnonzero(self._largest >= self.cut)
+
+    def settle(self, finalists: np.ndarray, scores: np.ndarray) -> None:
+        """Take the finalists' scores in a second round. Who did not reach it has 0."""
+        counted = scores * (self._scores[finalists] >= self.cut)
+        self._largest = np.bincount(finalists, counted.max(axis=1), len(self._scores))
+
+    def beats_all(self, real: "_Credit", candidates: np.ndarray, share: float) -> bool:
+        """Whether each of a mask of features has clearly lost, to more than a `share` of shuffles.
+
+        Few shuffles cannot place the cut well, so a feature is out only if it is clearly below it.
+        """
+        if self.cut > -np.inf:
+            ahead = _as_high(np.sort(self._lists.max(axis=1)), real.heat)
+            candidates = candidates & ~self._clearly_more(ahead, self._finalists_share)
+        ahead = np.sum(self._largest >= real.scores[candidates].max(initial=0))
+        return bool(self._clearly_more(ahead, share))
+
+    def beats_sum(self, scores: np.ndarray, share: float) -> bool:
+        """Likewise for the sum of the top s in the first round."""
+        ahead = np.sum(self._lists.sum(axis=1) >= self._best(scores).sum())
+        return bool(self._clearly_more(ahead, share))
 
     def family_p(self, scores: np.ndarray) -> np.ndarray:
         """The share of labellings, the real one among them, whose largest score is as high."""
@@ -122,6 +140,14 @@ class Null:
         scale = self._lists.max(axis=1).std() * np.sqrt(6) / np.pi
         return float(scale / np.sqrt(rate * len(self._lists)))
 
+    def _clearly_more(self, ahead: np.ndarray, share: float) -> np.ndarray:
+        """Whether so many shuffles are too many to have come from that share of them all."""
+        return bdtrc(ahead - 1, len(self._scores), min(share, 1)) < _HOPELESS
+
+    @cached_property
+    def _pooled(self) -> np.ndarray:
+        return np.sort(self._scores, axis=None)
+
     def _best(self, scores: np.ndarray) -> np.ndarray:
         return np.sort(np.partition(scores, -self._top)[-self._top :]).astype(float)
 
@@ -134,66 +160,88 @@ class _Labellings(NamedTuple):
     squared_z: np.ndarray  # (labellings, features) the rank statistics
 
 
-@dataclass(frozen=True)
+class _Credit(NamedTuple):
+    """Each feature's credit under the real labels."""
+
+    heat: np.ndarray  # in the first round
+    scores: np.ndarray  # over all the trees
+    errors: np.ndarray  # of those, from the trees
+
+    def past(self, cut: float) -> np.ndarray:
+        """(2, features): the scores and errors, or 0 where the first round missed the cut."""
+        return np.array([self.scores, self.errors]) * (self.heat >= cut)
+
+
 class _Forests:
-    """One forest for each labelling."""
+    """One forest for each labelling. No tree is grown twice: a second round adds to the first."""
 
-    protocol: Protocol
-    engine: Engine
-    splits: list[Split]
-    residuals: dict[int, np.ndarray]
-    discounts: np.ndarray  # (labellings, features or 1) by which credit is divided
-
-    @classmethod
-    def of(
-        cls, protocol: Protocol, engine: Engine, ranks: RankTest, shuffles: int, discounted: bool
-    ) -> "_Forests":
+    def __init__(
+        self, protocol: Protocol, engine: Engine, plan: Plan, ranks: RankTest, discounted: bool
+    ) -> None:
+        self._protocol = protocol
+        self._engine = engine
+        self._top = plan.top
+        self.n_features = protocol.data.n_features
         if isinstance(ranks, AdjustedRankTest):
-            splits, residuals, squared_z = _given_covariates(ranks, shuffles)
+            self._splits, self._residuals, squared_z = _given_covariates(ranks, plan.shuffles)
         else:
-            splits, residuals, squared_z = _within_blocks(ranks, shuffles)
-        discounts = 1 + squared_z / _HALF_CREDIT if discounted else np.ones((len(splits), 1))
-        return cls(protocol, engine, splits, residuals, discounts)
-
-    def shuffled_credit(self, labellings: np.ndarray, trees: int) -> np.ndarray:
-        """(labellings, features)."""
-        splits = [self.splits[k] for k in labellings]
-        learner = self._learner(trees, detailed=False)
-        fits = self.engine.fit(self.protocol.data, learner, splits, 1, "label shuffles")
-        return self._discounted(fits, labellings)
-
-    def shuffled_credit_until(
-        self, looks: Sequence[int], hopeless: Callable[[np.ndarray], bool], trees: int
-    ) -> np.ndarray:
-        """(shuffles, features), up to the first of `looks` at which that is `hopeless`."""
-
-        def credit(fits: Sequence[Summary]) -> np.ndarray:
-            return self._discounted(fits, 1 + np.arange(len(fits)))
-
-        fits = self.engine.fit_until(
-            self.protocol.data,
-            self._learner(trees, detailed=False),
-            self.splits[1:],
-            looks,
-            lambda fits: hopeless(credit(fits)),
-            keep=1,
-            title="label shuffles",
+            self._splits, self._residuals, squared_z = _within_blocks(ranks, plan.shuffles)
+        self._discounts = (
+            1 + squared_z / _HALF_CREDIT if discounted else np.ones((len(squared_z), 1))
         )
-        return credit(fits)
+        further = plan.test_trees - plan.heat_trees
+        self._trees = [plan.heat_trees, further] if further else [plan.heat_trees]  # in each round
+        self._shuffled: list[dict[int, np.ndarray]] = [{} for _ in self._trees]  # by labelling
+        self._real: dict[bytes, _Credit] = {}  # by the features that are blank
 
-    def real_credit(self, data: Dataset, trees: int) -> np.ndarray:
-        """(2, features): the scores, and their standard errors over trees."""
-        learner = self._learner(trees, detailed=True)
-        (fit,) = self.engine.fit(data, learner, self.splits[:1], 1, "real labels")
-        return np.array([fit.scores[0], np.sqrt(fit.variances[0] / trees)]) / self.discounts[0]
+    def null(self, count: int, rate: float) -> Null:
+        """The first `count` shuffles, through every round."""
+        heat = self._shuffled_credit(1 + np.arange(count), 0)
+        null = Null(heat, self._top)
+        if len(self._trees) > 1:
+            finalists = null.finalists(rate)
+            rounds = [heat[finalists], self._shuffled_credit(1 + finalists, 1)]
+            null.settle(finalists, np.average(rounds, axis=0, weights=self._trees))
+        return null
 
-    def _discounted(self, fits: Sequence[Summary], labellings: np.ndarray) -> np.ndarray:
-        return [fit.scores[0] for fit in fits] / self.discounts[labellings]
+    def real(self, blank: np.ndarray) -> _Credit:
+        """With the features of a mask turned into noise."""
+        if blank.tobytes() not in self._real:
+            self._real[blank.tobytes()] = self._real_credit(blank)
+        return self._real[blank.tobytes()]
 
-    def _learner(self, trees: int, detailed: bool) -> Learner:
-        if self.residuals:
-            return self.protocol.prepared(_TreesOnResiduals(self.protocol, trees, self.residuals))
-        return self.protocol.trees("forest", [trees], ["expected"], detailed)
+    def _real_credit(self, blank: np.ndarray) -> _Credit:
+        data = self._protocol.data
+        if blank.any():
+            data = _blanked(data, blank, self._protocol.design.seed)
+        fits = [self._fits(data, [0], stage)[0] for stage in range(len(self._trees))]
+        discounts = self._discounts[0]
+        rounds = [fit.scores[0] / discounts for fit in fits]  # rounded as a shuffle's, so ties hold
+        variances = np.average([fit.variances[0] for fit in fits], axis=0, weights=self._trees)
+        errors = np.sqrt(variances / sum(self._trees)) / discounts
+        return _Credit(rounds[0], np.average(rounds, axis=0, weights=self._trees), errors)
+
+    def _shuffled_credit(self, labellings: np.ndarray, stage: int) -> np.ndarray:
+        """(labellings, features) in one round."""
+        grown = self._shuffled[stage]
+        new = [k for k in labellings.tolist() if k not in grown]
+        for k, fit in zip(new, self._fits(self._protocol.data, new, stage), strict=True):
+            grown[k] = fit.scores[0] / self._discounts[k]
+        return np.array([grown[k] for k in labellings.tolist()])
+
+    def _fits(self, data: Dataset, labellings: list[int], stage: int) -> list[Summary]:
+        protocol = self._protocol
+        is_real = labellings == [0]
+        trees = self._trees[stage]
+        if self._residuals:
+            forest: TreeLearner = _TreesOnResiduals(protocol, trees, self._residuals)
+        else:
+            shared = (data.n_features, protocol.mtry, protocol.structure)
+            forest = TreeLearner("forest", [trees], ["expected"], *shared, detailed=is_real)
+        learner = protocol.prepared(forest.after(sum(self._trees[:stage])))
+        splits = [self._splits[k] for k in labellings]
+        title = "real labels" if is_real else "label shuffles"
+        return self._engine.fit(data, learner, splits, 1, title)
 
 
 class _TreesOnResiduals(TreeLearner):
@@ -219,7 +267,7 @@ class _TreesOnResiduals(TreeLearner):
             forest = new_forest(
                 ranked(data), residuals, self.recipe, split.seed, split.train, split.test
             )
-            forest.grow(0, trees)
+            forest.grow(self.first, self.first + trees)
             scores += forest.sums / trees
             variances += tree_variance(forest.sums, forest.squares, trees) * len(contrasts)
         return Fit(None, scores[:, None], None, variances, self.sizes, self.importances, split.seed)
@@ -249,50 +297,17 @@ def _given_covariates(ranks: AdjustedRankTest, shuffles: int) -> _Labellings:
     return _Labellings(splits, by_seed, ranks.squared_z_under(labellings))
 
 
-def _first_round(
-    forests: _Forests, plan: Plan, rate: float, known: np.ndarray | None
-) -> np.ndarray:
-    """The shuffles' scores, until the best feature that is still open has clearly lost.
+def _is_hopeless(forests: _Forests, null: Null, rate: float, known: np.ndarray | None) -> bool:
+    """Whether every feature that is still open is beaten too often to be even a near miss.
 
-    It has lost if it is beaten too often to be a near miss, or to reach a second round. Unless a
-    signal is known already, the sum of the top s must have lost too.
+    Unless a signal is known already, the sum of the top s must have lost too.
     """
-    if plan.every_shuffle:
-        return forests.shuffled_credit(1 + np.arange(plan.shuffles), plan.heat_trees)
-    data = forests.protocol.data
-    real = forests.real_credit(data, plan.heat_trees)[0]
-    has_signal = known is not None and bool(known.any())
-    if known is not None and has_signal:
-        blanked = _blanked(data, known, forests.protocol.design.seed)
-        real = np.maximum(real, forests.real_credit(blanked, plan.heat_trees)[0]) * ~known
     near_miss = NEAR_MISS * rate
-    bar = _FINALISTS * rate if plan.heat_trees < plan.test_trees else near_miss
-
-    def has_lost(own: float, shuffled: np.ndarray, bar: float) -> bool:
-        beaten = np.sum(shuffled >= own)
-        return bool(bdtrc(beaten - 1, len(shuffled), min(bar, 1)) < _HOPELESS)
-
-    def hopeless(scores: np.ndarray) -> bool:
-        if not has_lost(real.max(), scores.max(axis=1), bar):
-            return False
-        if has_signal:
-            return True
-        sums = np.partition(np.vstack([real, scores]), -plan.top)[:, -plan.top :].sum(axis=1)
-        return has_lost(sums[0], sums[1:], near_miss)
-
-    return forests.shuffled_credit_until(plan.shuffle_looks, hopeless, plan.heat_trees)
-
-
-def _second_round(
-    forests: _Forests, scores: np.ndarray, null: Null, plan: Plan, rate: float
-) -> float:
-    """Settle `null` by the finalists, and return the cut that made one in the first round."""
-    largest = scores.max(axis=1)
-    cut = np.sort(largest)[-min(len(largest), math.ceil(_FINALISTS * rate * (1 + plan.shuffles)))]
-    finalists = np.flatnonzero(largest >= cut)
-    final = forests.shuffled_credit(1 + finalists, plan.test_trees) * (scores[finalists] >= cut)
-    null.settle(finalists, final.max(axis=1))
-    return cut
+    none = np.zeros(forests.n_features, bool)
+    known = none if known is None else known
+    if not all(null.beats_all(forests.real(blank), ~known, near_miss) for blank in (none, known)):
+        return False
+    return bool(known.any()) or null.beats_sum(forests.real(none).heat, near_miss)
 
 
 def _blanked(data: Dataset, mask: np.ndarray, seed: int) -> Dataset:
@@ -303,5 +318,9 @@ def _blanked(data: Dataset, mask: np.ndarray, seed: int) -> Dataset:
     return data.replace(X=matrix.set_columns(data.X.copy(), columns.tolist(), noise))
 
 
+def _as_high(ascending: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    return len(ascending) - np.searchsorted(ascending, scores)
+
+
 def _share_as_high(ascending: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    return (1 + len(ascending) - np.searchsorted(ascending, scores)) / (1 + len(ascending))
+    return (1 + _as_high(ascending, scores)) / (1 + len(ascending))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from stabkit._base import garbage
 from stabkit._base.output import Output
 from stabkit._base.words import anonymous
 from stabkit.advice import record, wording
@@ -214,6 +215,7 @@ class Advice:
             "signature.json": self.choice.document.text(),
         }
 
+    @garbage.seldom_swept()
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the verdict, the methods, advice.json, signature.json, the tables and the figures.
 

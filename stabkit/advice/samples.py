@@ -16,7 +16,7 @@ from stabkit import metrics
 from stabkit.dataset import Dataset
 from stabkit.engine import Engine
 from stabkit.protocol import Protocol
-from stabkit.protocol.baselines import between_pairs, on_halves
+from stabkit.protocol.baselines import between_pairs, last_lists, on_halves
 from stabkit.rank_test import RankTest
 
 TREES = 30  # of the forests on the halves, which rank by expected credit
@@ -58,16 +58,20 @@ def ingredients(
     signal: bool,
     sizes: Sequence[int] = (),
     looks: Sequence[int] = (PAIRS,),
+    known: Sequence[np.ndarray] = (),
 ) -> Ingredients:
-    """Simulate studies of the usual sizes and of `sizes`, and measure on the halves."""
+    """Simulate studies of the usual sizes and of `sizes`, and measure on the halves.
+
+    `looks` and `known` are as in `on_halves`.
+    """
     count = protocol.data.n_samples
     larger = {round(ratio * count) / count for ratio in _RATIOS} | {size / count for size in sizes}
     ratios = np.array([0.5, *sorted(larger)])
     forest = protocol.trees("forest", [TREES], ["expected"])
-    fits = on_halves(protocol, engine, forest, looks, top)
-    halves = between_pairs(fits, protocol.data.n_features).value
+    lists = [*known, *last_lists(on_halves(protocol, engine, forest, looks, top, known))]
+    halves = between_pairs(lists, protocol.data.n_features).value
     simulated = simulate(ranks, top, ratios, protocol.design.seed)
-    return Ingredients(ratios, simulated, halves, signal, len(fits) // 2)
+    return Ingredients(ratios, simulated, halves, signal, len(lists) // 2)
 
 
 def of_pilot(data: Dataset, top: int, seed: int = 0, engine: Engine | None = None) -> Ingredients:

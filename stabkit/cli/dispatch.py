@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from stabkit import __version__
-from stabkit._base import interrupts
+from stabkit._base import garbage, interrupts
 from stabkit._base.errors import StabkitError
 
 # Each command is a function of its parser and the words that follow its name.
@@ -62,9 +62,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def console() -> int:
     """`main`, in a process that ends with it."""
-    # The imports make many objects that live for good. Sweeping them costs a fifth of the start.
-    gc.set_threshold(100_000)
     interrupts.end_soon_after_ctrl_c(_INTERRUPTED, _CTRL_C)
-    status = main()
-    gc.freeze()
+    with garbage.seldom_swept():
+        status = main()
+        gc.freeze()  # or the exit would sweep all that was imported
     return status

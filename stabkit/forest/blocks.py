@@ -32,11 +32,11 @@ def take_block(scan: Scan, columns: Columns, block: int) -> None:
 @step
 def count_orderings(scan: Scan, columns: Columns, width: int, mix: Mix) -> int:
     """A category is ordered by the share of each class in turn; with two, both orders agree."""
-    return mix.n_channels if mix.n_channels > 1 and _has_unordered(scan, columns, width) else 1
+    return mix.n_channels if mix.n_channels > 1 and has_unordered(scan, columns, width) else 1
 
 
 @step
-def _has_unordered(scan: Scan, columns: Columns, width: int) -> bool:
+def has_unordered(scan: Scan, columns: Columns, width: int) -> bool:
     found = False
     for lane in range(width if scan.levels.shape[1] > 0 else 0):
         found |= columns.unordered[scan.features[lane]]
@@ -50,7 +50,7 @@ def score_block(
     """Score the first `width` lanes, and return the number of cuts in `scan.scores`."""
     rows, tags = bag.rows[node.start : node.end], bag.tags[node.start : node.end]
     n_drawn = node.stop - node.start
-    unordered = _has_unordered(scan, columns, width)
+    unordered = has_unordered(scan, columns, width)
     levels = np.int64(columns.levels[scan.features[width - 1]])  # a tile's are in order
     for lane in range(width if tile == DRAWN and (mix.passes or len(columns.words)) else 0):
         levels = max(levels, np.int64(columns.levels[scan.features[lane]]))
@@ -61,7 +61,7 @@ def score_block(
     if tallying:
         _tally(scan.counts, scan.addends, columns.ranks, scan.features, width, rows, levels)
     else:
-        _fetch_ranks(scan, columns, rows, tile, levels)
+        fetch_ranks(scan, columns, rows, tile, levels)
         for lane in range(width if unordered else 0):
             if columns.unordered[scan.features[lane]]:
                 column = columns.ranks[scan.features[lane]]
@@ -95,7 +95,7 @@ def score_block(
 
 
 @step
-def _fetch_ranks(scan: Scan, columns: Columns, rows: np.ndarray, tile: int, levels: int) -> None:
+def fetch_ranks(scan: Scan, columns: Columns, rows: np.ndarray, tile: int, levels: int) -> None:
     """Fill `scan.keys` with the ranks of `rows`."""
     n_packed = len(columns.word_tiles)
     n_words = columns.words.shape[1]

@@ -151,6 +151,10 @@ class Forest:
             kept.append(joined([Tree(room.nodes[:n_nodes], room.sides[:n_nodes])]))  # a copy
         return joined(kept)
 
+    def stop_observing(self) -> None:
+        """Give later trees no expected credit. They are the same trees, and far cheaper."""
+        self._observer = None
+
     def _grow(self, first: int, stop: int, kept: Tree) -> int:
         self._checkpoint()
         self.size += stop - first

@@ -7,8 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stabkit.forest.blocks import count_orderings, score_block, take_block
+from stabkit.forest.blocks import (
+    count_orderings,
+    fetch_ranks,
+    has_unordered,
+    score_block,
+    take_block,
+)
 from stabkit.forest.bootstrap import Bag
+from stabkit.forest.boundaries import Pivots, best_boundary, empty_pivots, find_pivots
 from stabkit.forest.columns import Columns
 from stabkit.forest.compiled import bundle, routine, step
 from stabkit.forest.lanes import WIDTH, floats, integers, load, store, where
@@ -33,6 +40,7 @@ class Observer(NamedTuple):
     distinct: np.ndarray  # the scores that occur, each above its slot
     spare: np.ndarray  # for sorting those
     table: np.ndarray  # of _SLOT
+    pivots: Pivots
 
 
 def empty_observer(n_features: int, mtry: int, out_of_bag: bool) -> Observer:
@@ -50,6 +58,7 @@ def empty_observer(n_features: int, mtry: int, out_of_bag: bool) -> Observer:
         distinct=np.zeros(n_features, np.int64),
         spare=np.zeros(n_features + _BUCKETS, np.int64),
         table=np.zeros(table_size, _SLOT),
+        pivots=empty_pivots(),
     )
 
 
@@ -70,11 +79,20 @@ def observe(
     """
     n_features = len(observer.slots)
     out_of_bag = len(observer.oob_gain) > 0
+    rows, tags = bag.rows[node.start : node.stop], bag.tags[node.start : node.stop]
+    # The gain out of bag needs the place of the best cut, and pivots give only its score.
+    n_pivots = 0 if out_of_bag else find_pivots(observer.pivots, scan, tags, mix)
     for block in range(len(observer.scores) // WIDTH):
         width = min(WIDTH, n_features - block * WIDTH)
+        take_block(scan, columns, block)
+        levels = np.int64(columns.levels[scan.features[width - 1]])
+        if 0 < n_pivots < levels and not has_unordered(scan, columns, width):
+            fetch_ranks(scan, columns, rows, block, levels)
+            best = best_boundary(observer.pivots, n_pivots, scan, len(rows), mix)
+            store(observer.scores, block, best)
+            continue
         best = floats(NO_CUT)
         oob_gain = floats(0)
-        take_block(scan, columns, block)
         for ordering in range(count_orderings(scan, columns, width, mix)):
             n_cuts = score_block(scan, columns, bag, node, mix, block, width, ordering)
             score = load(scan.best, 0)

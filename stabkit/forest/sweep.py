@@ -38,14 +38,12 @@ def sweep_keys(scan: Scan, count: int, mix: Mix, tag_bits: int, numeric: bool, o
             spread = _of_levels(level_sum, mix.total, left, weight)
         else:
             first_left = where(code == first << WEIGHT_BITS, first_left + own, first_left)
-            spread = _of_class(first_left, first_weight, left, weight)
+            spread = of_class(first_left, first_weight, left, weight)
             for other in range(others):
                 label = scan.channels[other + 1]
                 on_left = load(scan.sides, other) + where(code == label << WEIGHT_BITS, own, 0)
                 store(scan.sides, other, on_left)
-                spread = spread + _of_class(
-                    on_left, floats(scan.class_weights[label]), left, weight
-                )
+                spread = spread + of_class(on_left, floats(scan.class_weights[label]), left, weight)
         following = load(scan.keys, entry + 1)
         score = where(following > (key | tag_mask), spread / (left * (weight - left)), NO_CUT)
         store(scan.scores, entry, score)
@@ -77,11 +75,11 @@ def sweep_counts(scan: Scan, levels: int, mix: Mix, tag_bits: int, numeric: bool
         if numeric:
             spread = _of_levels(integers(mix.total) - first_right, mix.total, left, weight)
         else:
-            spread = _of_class(first_weight - floats(first_right), first_weight, left, weight)
+            spread = of_class(first_weight - floats(first_right), first_weight, left, weight)
             for other in range(1, mix.n_channels):
                 on_left = load(scan.sides, other)
                 whole = scan.class_weights[scan.channels[other]]
-                spread = spread + _of_class(on_left, floats(whole), left, weight)
+                spread = spread + of_class(on_left, floats(whole), left, weight)
                 here = load(scan.counts, other * MOST_COUNTED + level) >> HALF
                 store(scan.sides, other, on_left - floats(here))
         score = where((own > 0) & (right > 0), spread / (left * (weight - left)), NO_CUT)
@@ -95,7 +93,7 @@ def sweep_counts(scan: Scan, levels: int, mix: Mix, tag_bits: int, numeric: bool
 
 
 @step
-def _of_class(on_left: Any, in_node: Any, left: Any, weight: Any) -> Any:
+def of_class(on_left: Any, in_node: Any, left: Any, weight: Any) -> Any:
     excess = on_left * weight - left * in_node
     return excess * excess
 

@@ -66,64 +66,89 @@ def references(
     sizes = options.parse("trees", trees)
     s = check_top(top, protocol.data.n_features)
     count = options.parse("splits", splits)
+    forest = protocol.trees(method, sizes, importances)
     with Engine(jobs, cache, scheduler, progress) as engine:
-        each = max(2, 2 * count // SHUFFLES)
-        table = measure_references(protocol, engine, method, importances, sizes, s, [count], each)
-    return table.drop(columns="pairs")
+        halves = on_halves(protocol, engine, forest, [count], s)
+        shuffles = on_shuffles(protocol, engine, forest, max(2, 2 * count // SHUFFLES), s)
+    n_features = protocol.data.n_features
+    lists = np.array([fit.rankings for fit in halves])
+    noise = np.array([stabilities(fits, n_features) for fits in shuffles])
+    tables = []
+    for place, name in enumerate(importances):
+        replications = [between_pairs(lists[:, place, k], n_features) for k in range(len(sizes))]
+        tables.append(table(method, name, sizes, noise[:, place], replications))
+    return pd.concat(tables, ignore_index=True)
 
 
-def measure_references(
-    protocol: Protocol,
-    engine: Engine,
+def table(
     method: str,
-    importances: list[str],
-    sizes: list[int],
-    top: int,
-    looks: Sequence[int],
-    each: int,
+    importance: str,
+    sizes: Sequence[int],
+    shuffled: np.ndarray,
+    replications: Sequence[metrics.Estimate],
 ) -> pd.DataFrame:
-    """`references`, on an engine that is running and with arguments that need no checking.
+    """The rows of `references` for one importance. `shuffled` is (shuffles, sizes)."""
+    low, high = np.transpose([each.interval() for each in replications])
+    return pd.DataFrame(
+        {
+            "method": method,
+            "importance": importance,
+            "trees": sizes,
+            "shuffled": shuffled.mean(axis=0),
+            "shuffled_low": shuffled.min(axis=0),
+            "shuffled_high": shuffled.max(axis=0),
+            "replication": [each.value for each in replications],
+            "replication_low": low,
+            "replication_high": high,
+        }
+    )
 
-    `looks` are as in `on_halves`, and `each` is the number of splits under each shuffle.
-    """
-    data = protocol.data
-    design = protocol.design
-    learner = protocol.trees(method, sizes, importances)
-    shuffles = [split for k in range(SHUFFLES) for split in design.shuffled(k).holdouts(each)]
-    halves = on_halves(protocol, engine, learner, looks, top)
-    noise = engine.fit(data, learner, shuffles, top, "references")
-    rankings = np.stack([summary.rankings for summary in noise], axis=2)
-    rows = []
-    for importance, size in np.ndindex(rankings.shape[:2]):
-        by_shuffle = np.split(rankings[importance, size], SHUFFLES)
-        shuffled = [metrics.kuncheva(lists, data.n_features) for lists in by_shuffle]
-        replication = between_pairs(halves, data.n_features, importance, size)
-        band = (np.mean(shuffled), min(shuffled), max(shuffled))
-        setting = (method, importances[importance], sizes[size])
-        rows.append((*setting, *band, replication.value, *replication.interval()))
-    names = [name + end for name in ("shuffled", "replication") for end in ("", "_low", "_high")]
-    table = pd.DataFrame(rows, columns=["method", "importance", "trees", *names])
-    return table.assign(pairs=len(halves) // 2)
+
+def on_shuffles(
+    protocol: Protocol, engine: Engine, learner: Learner, each: int, top: int
+) -> list[list[Summary]]:
+    """For each shuffle of the labels, the fits on `each` splits."""
+    splits = [
+        split for k in range(SHUFFLES) for split in protocol.design.shuffled(k).holdouts(each)
+    ]
+    fits = engine.fit(protocol.data, learner, splits, top, "references")
+    return [fits[first : first + each] for first in range(0, len(fits), each)]
+
+
+def stabilities(fits: Sequence[Summary], n_features: int) -> np.ndarray:
+    """(importances, sizes): the Kuncheva index of the fits' lists."""
+    rankings = np.stack([fit.rankings for fit in fits], axis=2)
+    return np.array([[metrics.kuncheva(lists, n_features) for lists in own] for own in rankings])
 
 
 def on_halves(
-    protocol: Protocol, engine: Engine, learner: Learner, looks: Sequence[int], top: int
+    protocol: Protocol,
+    engine: Engine,
+    learner: Learner,
+    looks: Sequence[int],
+    top: int,
+    known: Sequence[np.ndarray] = (),
 ) -> list[Summary]:
-    """Fits on pairs of disjoint halves, up to the first of `looks` pairs that are enough."""
+    """Fits on pairs of disjoint halves, up to the first of `looks` pairs that are enough.
+
+    The halves whose lists are `known` already come first, and are not fitted again.
+    """
     data = protocol.data
 
     def settled(fits: list[Summary]) -> bool:
-        return between_pairs(fits, data.n_features).error <= _HALVES_ERROR
+        return between_pairs([*known, *last_lists(fits)], data.n_features).error <= _HALVES_ERROR
 
-    splits = protocol.design.halves(looks[-1])
-    counts = [2 * pairs for pairs in looks]
+    splits = protocol.design.halves(looks[-1])[len(known) :]
+    counts = [max(0, 2 * pairs - len(known)) for pairs in looks]
     return engine.fit_until(data, learner, splits, counts, settled, top, "halves")
 
 
-def between_pairs(
-    fits: Sequence[Summary], n_features: int, importance: int = 0, size: int = -1
-) -> metrics.Estimate:
-    """The mean Kuncheva index between the lists of fits 0 and 1, 2 and 3, and so on."""
-    lists = [fit.rankings[importance, size] for fit in fits]
+def last_lists(fits: Sequence[Summary]) -> list[np.ndarray]:
+    """Each fit's list by its first importance, at its largest size."""
+    return [fit.rankings[0, -1] for fit in fits]
+
+
+def between_pairs(lists: Sequence[np.ndarray] | np.ndarray, n_features: int) -> metrics.Estimate:
+    """The mean Kuncheva index between lists 0 and 1, 2 and 3, and so on."""
     pairs = zip(lists[::2], lists[1::2], strict=True)
     return metrics.Estimate.mean_of([metrics.kuncheva(pair, n_features) for pair in pairs])

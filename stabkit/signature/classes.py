@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from stabkit.dataset import Dataset
 from stabkit.options import Estimator
@@ -73,7 +73,7 @@ class ClassLink(Link):
         """The log odds of each class if all were equally common."""
         even = linear - np.log(self.priors)
         others = [np.delete(even, code, axis=1) for code in range(self.n_scores)]
-        return even - logsumexp(others, axis=2).T
+        return even - np.logaddexp.reduce(others, axis=2).T
 
     def points(self, linear: np.ndarray) -> dict[str, np.ndarray]:
         """Of two classes, the log odds of the case."""

@@ -23,6 +23,8 @@ from stabkit.signature.survival import GROUPS
 _BLUE = style.colour("forest")
 _RED = style.colour("bagging")
 _MOST_FEATURES = 25
+_DOWN = 8  # pixels to a row of the heat map
+_ACROSS = 500  # pixels, at least, to its width
 _SAMPLE_AXES = {
     "classes": "Samples, by class and then by score",
     "numeric": "Samples, by rising outcome",
@@ -166,7 +168,9 @@ def _confusion(scored: Scored) -> Figure:
     figure, panel = _one_panel(side, side + 0.4)
     names = [style.shortened(name, 16) for name in scored.outcome.classes]
     rates = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    panel.imshow(rates, cmap="Blues", vmin=0, vmax=1.1)
+    edges = np.arange(len(names) + 1) - 0.5
+    panel.pcolormesh(edges, edges, rates, cmap="Blues", vmin=0, vmax=1.1)
+    panel.set(aspect="equal", ylim=(edges[-1], edges[0]))
     for (row, column), count in np.ndenumerate(counts):
         ink = "white" if rates[row, column] > 0.6 else style.INK
         panel.text(column, row, f"{count:,}", ha="center", va="center", color=ink)
@@ -225,8 +229,11 @@ def _panel_values(document: Document, scored: Scored, values: np.ndarray) -> Fig
         titles = ("Event", "Censored")
     order = np.lexsort((scored.link.predictions(scored.linear)["score"], codes, groups))
     figure, panel = _one_panel(1.5 + 0.17 * len(names), 7.5)
+    # The file holds these pixels as they are. With one a cell, some viewers would blur them.
+    pixels = shown[:, order].repeat(_DOWN, axis=0).repeat(-(-_ACROSS // len(order)), axis=1)
+    extent = (-0.5, len(order) - 0.5, len(names) - 0.5, -0.5)
     image = panel.imshow(
-        shown[:, order], "RdBu_r", vmin=-2.5, vmax=2.5, aspect="auto", interpolation="nearest"
+        pixels, "RdBu_r", vmin=-2.5, vmax=2.5, aspect="auto", interpolation="none", extent=extent
     )
     panel.set_yticks(range(len(names)), names)
     if titles:

@@ -43,6 +43,12 @@ class Knots(NamedTuple):
         nearest = np.where(held, np.abs(self.heights), np.inf).argmin(axis=1)
         return self.values[np.arange(len(nearest)), nearest]
 
+    def heights_of(self, X: np.ndarray) -> np.ndarray:
+        """(rows, columns) values, none missing, each read off its column's curve."""
+        by_column = np.array(X.T, float, order="C")
+        _read_off(by_column, self.values, self.heights, self.counts)
+        return by_column.T
+
     def curve(self, column: int) -> tuple[np.ndarray, np.ndarray]:
         """One column's knots and their heights."""
         count = max(self.counts[column], 1)
@@ -63,6 +69,24 @@ def enough(patients: np.ndarray, seen: np.ndarray) -> bool:
         if count == len(seen):
             return True
     return False
+
+
+@entry
+def _read_off(X: np.ndarray, values: np.ndarray, heights: np.ndarray, counts: np.ndarray) -> None:
+    """`numpy.interp` for each of the (columns, rows), in place."""
+    for column in range(len(X)):
+        knots = values[column]
+        own = heights[column]
+        last = max(counts[column], 1) - 1
+        for row in range(X.shape[1]):
+            value = X[column, row]
+            below = 0
+            for place in range(1, last + 1):
+                below += knots[place] <= value
+            X[column, row] = own[below]
+            if below < last and value > knots[below]:
+                slope = (own[below + 1] - own[below]) / (knots[below + 1] - knots[below])
+                X[column, row] += slope * (value - knots[below])
 
 
 @entry

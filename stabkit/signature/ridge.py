@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from stabkit.signature.forward import forward
 from stabkit.signature.knots import Knots
 from stabkit.signature.lesson import Fitted, Lesson
 from stabkit.signature.models import Input, Linear, Term, read_all
@@ -38,9 +39,8 @@ class Ridge:
         self._fills = self._knots.middles
         self._ranked = ~np.isin(self._sources, straight)
 
-        heights = np.where(np.isnan(given), self._fills, given)
-        for term in np.flatnonzero(self._ranked).tolist():
-            heights[:, term] = np.interp(heights[:, term], *self._knots.curve(term))
+        filled = np.where(np.isnan(given), self._fills, given)
+        heights = np.where(self._ranked, self._knots.heights_of(filled), filled)
         self._centres = heights[train].mean(axis=0)
         spreads = heights[train].std(axis=0)
         self._usable = spreads > 1e-9 * (1 + np.abs(self._centres))
@@ -106,48 +106,6 @@ class Ridge:
         zeros = [0.0] * self._lesson.link.n_scores
         model = Linear(zeros, [Term(Input(0, (), 0.0), [0.0], [0.0], 0.0, zeros)])
         return Fitted(model, np.array([column]), np.ones(1))
-
-
-def forward(
-    X: np.ndarray,
-    targets: np.ndarray,
-    test: np.ndarray,
-    penalties: np.ndarray,
-    steps: int,
-    stepwise: bool,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Add centred columns to a ridge regression one at a time, under all the penalties at once.
-
-    Each step adds a row to the Cholesky factor, and so takes the new column out of the others. If
-    `stepwise`, that column is the one that lowers the penalised error most.
-
-    Returns:
-        The (penalties, steps) columns, and the (penalties, steps, test rows, scores) amounts that
-        each adds to the predictions for `test`.
-    """
-    width = X.shape[1]
-    each = np.arange(len(penalties))
-    gram = X.T @ X / len(X)
-    products = np.hstack([gram, test.T])
-    covariances = np.tile(targets.T @ X / len(X), (len(each), 1, 1))  # with what is still unfitted
-    variances = gram.diagonal() + penalties[:, None]  # that are still a column's own
-    factor = np.zeros((len(each), steps, products.shape[1]))
-    slopes = np.zeros((len(each), steps, targets.shape[1]))
-    order = np.tile(np.arange(steps), (len(each), 1))
-    for step in range(steps):
-        if stepwise:
-            gains = (covariances**2).sum(axis=1) / variances
-            # Rounded, so that the first of equal columns wins on every processor.
-            order[:, step] = np.where(np.isinf(variances), -1, gains).astype(np.float32).argmax(1)
-        new = order[:, step]
-        roots = np.sqrt(variances[each, new])[:, None]
-        explained = factor[each, :step, new][:, None] @ factor[:, :step]
-        factor[:, step] = (products[new] - explained[:, 0]) / roots
-        slopes[:, step] = covariances[each, :, new] / roots
-        covariances -= slopes[:, step, :, None] * factor[:, step, None, :width]
-        variances -= factor[:, step, :width] ** 2
-        variances[each, new] = np.inf
-    return order, factor[:, :, width:, None] * slopes[:, :, None]
 
 
 def _inputs(values: np.ndarray, categorical: np.ndarray) -> list[Input]:

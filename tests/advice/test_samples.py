@@ -8,7 +8,7 @@ from stabkit import Protocol
 from stabkit.advice import samples
 from stabkit.catalog.synthetic import planted
 from stabkit.engine import Engine
-from stabkit.protocol.baselines import between_pairs, on_halves
+from stabkit.protocol.baselines import between_pairs, last_lists, on_halves
 from stabkit.rank_test import RankTest
 from tests.advice.test_advise import advise
 
@@ -26,7 +26,9 @@ def test_the_forecast_holds_what_larger_cohorts_really_do():
     for size in (100, 200, 400):
         protocol = Protocol.of(data.take(slice(100, 100 + 2 * size)))
         forest = protocol.trees("forest", [samples.TREES], ["expected"])
-        truths[size] = between_pairs(on_halves(protocol, engine, forest, [2], 25), 300).value
+        truths[size] = between_pairs(
+            last_lists(on_halves(protocol, engine, forest, [2], 25)), 300
+        ).value
     table = samples.forecast(found, 100)
     measured = pd.Series(truths)
     rows = table.set_index("samples").loc[measured.index]

@@ -1,5 +1,7 @@
 """Each stage stops once its answer is settled. benchmarks/stopping.py measures what that costs."""
 
+import gc
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -7,12 +9,15 @@ import pandas as pd
 import pytest
 
 import stabkit
+from stabkit.advice import samples
 from stabkit.advice.evidence import against_shuffles
 from stabkit.advice.plan import Plan
 from stabkit.catalog.synthetic import planted
 from stabkit.cli import main
 from stabkit.engine import Engine, looks_between
-from stabkit.protocol import Protocol
+from stabkit.forest.ensemble import Forest
+from stabkit.learners import TreeLearner
+from stabkit.protocol import Protocol, references
 
 CLEAR = planted(60, 80, 5, 3.0)
 SMALL = {"pilot": 100, "top": 5, "model": "linear"}
@@ -23,6 +28,23 @@ def clear():
     heard = {}
     advice = stabkit.advise(CLEAR, **SMALL, jobs=1, cache=False, on_answer=heard.__setitem__)
     return advice, heard
+
+
+@pytest.fixture
+def grown(monkeypatch):
+    """How often each tree is grown, by its data, rows, labels, seed and number."""
+    counts = Counter()
+    grow = Forest.grow
+
+    def counted(forest, first, stop):
+        rows = forest._sampling[0]
+        parts = (forest._columns.ranks, rows, forest._task.codes, forest._task.seed)
+        name = hash(b"".join(part.tobytes() for part in parts))
+        counts.update((len(rows), name, number) for number in range(first, stop))
+        grow(forest, first, stop)
+
+    monkeypatch.setattr(Forest, "grow", counted)
+    return counts
 
 
 def evidence(data, **changes):
@@ -94,6 +116,58 @@ def test_a_find_that_only_the_forest_can_make_gets_every_shuffle():
     found, plan = evidence(stabkit.Dataset(X, data.y), test_trees=30, heat_trees=30)
     assert found.tests["forest"].shuffles == plan.shuffles
     assert found.verdicts("fwer", 0.05)["evidence"][0] == "forest"
+
+
+def test_two_rounds_give_up_on_noise_with_no_near_miss():
+    found, plan = evidence(planted(40, 100, 0, seed=1), test_trees=30)
+    assert found.tests["forest"].shuffles < plan.shuffles
+    assert found.tests["forest"].family_p[0].min() > 2 * plan.rate
+
+
+@pytest.mark.parametrize("every_shuffle", [False, True])
+def test_the_forests_test_grows_no_tree_twice(grown, every_shuffle):
+    evidence(CLEAR, test_trees=30, every_shuffle=every_shuffle)
+    assert max(number for *_, number in grown) == 29
+    assert set(grown.values()) == {1}
+
+
+@pytest.mark.parametrize("importance", ["permutation", "expected", "expected-oob"])
+def test_the_halves_grow_once_and_give_what_separate_forests_would(grown, importance):
+    advice = stabkit.advise(CLEAR, **SMALL, importance=importance, jobs=1, cache=False)
+    assert {count for (rows, *_), count in grown.items() if rows == 30} == {1}
+
+    table = advice.references
+    pairs = table["pairs"].iloc[0]
+    apart = references(CLEAR, "forest", importance, list(table["trees"]), 5, pairs, cache=False)
+    assert list(table["replication"]) == list(apart["replication"])
+    found = samples.ingredients(advice.protocol, Engine(1, False), advice.evidence.ranks, 5, True)
+    pd.testing.assert_frame_equal(advice.samples, samples.forecast(found, 60))
+
+
+def test_later_trees_add_up_with_the_first_to_the_whole_forest():
+    split = Protocol.of(CLEAR).design.everything()
+    first, whole = (TreeLearner("forest", [size], ["expected"], 80) for size in (10, 20))
+    parts = [each.fit(CLEAR, split).importance() for each in (first, first.after(10))]
+    assert np.mean(parts, axis=0) == pytest.approx(whole.fit(CLEAR, split).importance())
+    assert len({first.key, first.after(10).key, first.watching(10).key}) == 3
+
+
+def test_shuffled_labels_are_forecast_near_where_they_would_be_measured():
+    noise = planted(50, 400, 0)
+    advice = stabkit.advise(noise, model="linear", cache=False)
+    table = advice.references.set_index("trees")
+    last = table.index[-1]
+    measured = references(noise, trees=[last], splits=10, cache=False)["shuffled"].iloc[0]
+    from_pilot = table.loc[table["shuffled_measured"], "shuffled"].iloc[-1]
+    assert abs(advice.shuffled - measured) < min(0.05, abs(from_pilot - measured))
+
+
+def test_the_callers_garbage_collector_is_left_as_it_was(clear, tmp_path):
+    before = gc.get_threshold()
+    clear[0].save(tmp_path)
+    with pytest.raises(stabkit.StabkitError):
+        stabkit.advise(CLEAR, top=-1)
+    assert gc.get_threshold() == before
 
 
 def test_each_answer_that_is_given_early_is_the_final_one(clear):

@@ -143,6 +143,23 @@ def test_expected_credit_is_exact_across_blocks_of_lanes():
     assert fast.sums == pytest.approx(slow.enumerated_credit(0), abs=1e-6)
 
 
+@settings(max_examples=60)
+@given(seeds, st.integers(6, 300), st.integers(2, 40), st.floats(0.02, 0.5), st.booleans())
+def test_pivots_give_the_sorts_expected_credit_to_the_last_bit(seed, n, p, rare, categories):
+    X, _, categorical = awkward_table(seed, n, p, 2)
+    y = (np.random.default_rng(seed).random(n) < rare).astype(int)
+    y[3:5] = 0, 1
+    matrix = RankedMatrix.of(X, categorical & categories, 2)
+    # The gain out of bag makes every node sort.
+    by_pivots, by_sort = (
+        Forest(matrix, y, Recipe(importances=names), seed)
+        for names in (["expected"], ["expected", "expected-oob"])
+    )
+    by_pivots.grow(0, 3)
+    by_sort.grow(0, 3)
+    assert (by_pivots.sums[0] == by_sort.sums[0]).all()
+
+
 def test_expected_credit_and_gini_importance_have_the_same_mean():
     fast, _ = forests(*awkward_table(1, 40, 20, 3), 4, None, 0, ["gini", "expected"])
     fast.grow(0, size := 20_000)

@@ -7,9 +7,9 @@ from sklearn.linear_model import Ridge
 
 from stabkit import Dataset
 from stabkit.catalog.synthetic import graded, planted
+from stabkit.signature.forward import forward
 from stabkit.signature.knots import Knots
 from stabkit.signature.panels import in_order
-from stabkit.signature.ridge import forward
 from tests.signature.choosing import trained
 
 
@@ -33,6 +33,15 @@ def test_knots_worked_by_hand(values, knots, middles):
     found, heights = knots_of([np.nan, *reversed(values)])
     assert found.tolist() == knots
     assert heights == pytest.approx(norm.ppf(np.array(middles) / 17))
+
+
+def test_values_are_read_off_their_knots_as_numpy_would():
+    random = np.random.default_rng(0)
+    X = np.c_[random.normal(size=(60, 2)), random.integers(3, size=60), np.ones(60)]
+    knots = Knots.of(X[:40], np.arange(40))
+    X[-2:] = [[-9], [9]]
+    wanted = [np.interp(X[:, column], *knots.curve(column)) for column in range(4)]
+    assert knots.heights_of(X) == pytest.approx(np.transpose(wanted), abs=1e-14)
 
 
 def test_a_bin_counts_patients_and_not_samples():
