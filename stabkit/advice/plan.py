@@ -51,7 +51,7 @@ _LEAST_PILOT = 10  # fewer trees cannot tell their own variance
 _LEAST_HALVES = 8  # pairs, whose spread then says whether more are needed
 _MOST_HALVES = 20
 _SHUFFLED_SPLITS = _Budget(2, 4, 2_000)  # under each shuffle of the references
-_SHUFFLED_REACH = 4  # times their trees, as far as the forecast from them has been checked
+_SHUFFLED_TREES = 500  # from which the forecast of their stability has been checked
 _FIRST_SHUFFLES = 20  # after which the forest's test may give up
 _FOREST_SHARE = 0.2  # with half, the rank test falls short of Bonferroni's on weak features
 _SHUFFLES = 199  # the forest's fifth of 5% is then two labellings in 200
@@ -169,15 +169,14 @@ class Plan:
         """Under each shuffle of the references."""
         return _SHUFFLED_SPLITS.for_size(self.n_units)
 
-    @property
-    def shuffled_reach(self) -> int:
-        """How many times their own trees the shuffled references are forecast to. 1 is not at all.
+    def shuffled_trees(self, wanted: int) -> int:
+        """How many of the `wanted` trees are grown under shuffled labels. The rest are forecast.
 
         The check covers the usual forest with all its splits. Given splits are run in full.
         """
         usual = (self.method, self.importances[0]) == ("forest", "permutation")
         checked = usual and self.shuffled_splits == _SHUFFLED_SPLITS.most
-        return _SHUFFLED_REACH if checked and not self.splits else 1
+        return min(wanted, _SHUFFLED_TREES) if checked and not self.splits else wanted
 
     @property
     def reference_trees(self) -> tuple[int, int]:

@@ -45,7 +45,7 @@ def for_pilot(protocol: Protocol, engine: Engine, plan: Plan, main: Outlook) -> 
         if replications[-1].value - halfway.value <= _STILL_RISING:
             break
 
-    grown = next(size for size in sizes if size * plan.shuffled_reach >= last)
+    grown = plan.shuffled_trees(last)
     noise = shuffled(protocol, engine, plan, sizes, grown)
     table = baselines.table(plan.method, main.importance, sizes, noise, replications)
     table = table.assign(pairs=len(halves) // 2, shuffled_measured=table["trees"] <= grown)

@@ -153,10 +153,11 @@ def test_later_trees_add_up_with_the_first_to_the_whole_forest():
 
 
 def test_shuffled_labels_are_forecast_near_where_they_would_be_measured():
-    noise = planted(50, 400, 0)
+    noise = planted(50, 2000, 0)
     advice = stabkit.advise(noise, model="linear", cache=False)
     table = advice.references.set_index("trees")
     last = table.index[-1]
+    assert not table.loc[last, "shuffled_measured"]
     measured = references(noise, trees=[last], splits=10, cache=False)["shuffled"].iloc[0]
     from_pilot = table.loc[table["shuffled_measured"], "shuffled"].iloc[-1]
     assert abs(advice.shuffled - measured) < min(0.05, abs(from_pilot - measured))
