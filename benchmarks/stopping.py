@@ -72,6 +72,7 @@ def summary(name: str, importance: str, in_full: bool) -> dict[str, object]:
         "set": name,
         **trials[["splits", "pairs"]].mean(),
         "forecast_error": (trials["forecast"] - truth).abs().mean(),
+        "forecast_error_se": (trials["forecast"] - truth).abs().sem(),
         "coverage": ((trials["low"] <= truth) & (truth <= trials["high"])).mean(),
         **trials[["replication", *needs]].std().add_suffix("_sd"),
     }
@@ -79,7 +80,9 @@ def summary(name: str, importance: str, in_full: bool) -> dict[str, object]:
 
 def stops() -> None:
     table = pd.DataFrame(summary(*each) for each in product(SETS, TREES, (True, False)))
-    publish("stopping", _with_means(table, ["importance", "budget"]))
+    table = _with_means(table, ["importance", "budget"])
+    table.loc[table["set"] == "mean", "forecast_error_se"] /= np.sqrt(len(SETS))
+    publish("stopping", table)
 
 
 def both_ways(data: stabkit.Dataset, seed: int) -> list[dict[str, object]]:
@@ -120,7 +123,7 @@ def references() -> None:
 
 def _with_means(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     means = table.groupby(keys, sort=False).mean(numeric_only=True).reset_index()
-    return pd.concat([table, means.assign(set="mean")])
+    return pd.concat([table, means.assign(set="mean")], ignore_index=True)
 
 
 if __name__ == "__main__":
