@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
+from stabkit._base import garbage
+
 if TYPE_CHECKING:
     from stabkit import metrics
     from stabkit._base.errors import StabkitError, StabkitWarning
@@ -53,3 +55,4 @@ __getattr__, _, _ = lazy_loader.attach(
         "study": ["Study"],
     },
 )
+__getattr__ = garbage.seldom_swept()(__getattr__)

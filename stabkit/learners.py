@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from stabkit import metrics, options
+from stabkit import options
 from stabkit._base import interrupts
 from stabkit._base.cache import digest
 from stabkit._base.errors import StabkitError
@@ -20,6 +20,7 @@ from stabkit.forest.columns import RankedMatrix
 from stabkit.forest.ensemble import Forest, Recipe, tree_variance
 from stabkit.forest.response import TooManySamples
 from stabkit.options import METHODS
+from stabkit.ranking import ranking
 from stabkit.resampling import Split
 
 __all__ = ["METHODS", "Fit", "Learner", "Split", "Summary", "TreeLearner"]
@@ -170,7 +171,7 @@ class TreeLearner(Learner):
         for index, size in enumerate(self.sizes):
             forest.grow(self.first + forest.size, self.first + size)
             votes[index] = forest.votes[split.test]
-            scores[:, index] = forest.sums / size
+            np.divide(forest.sums, size, out=scores[:, index])
             if size == self.watched:
                 forest.stop_observing()
         shares = forest.response.shares(votes)
@@ -236,9 +237,6 @@ def summarise(fit: Fit, keep: int, seed: int) -> Summary:
 def _rankings(scores: np.ndarray, count: int, seed: int) -> np.ndarray:
     """The best columns of the last axis, with ties broken by the split's seed."""
     n_features = scores.shape[-1]
-    tie_breaks = np.empty(n_features, int)
+    tie_breaks = np.empty(n_features)
     tie_breaks[np.random.default_rng([seed, 1]).permutation(n_features)] = np.arange(n_features)
-    rankings = np.empty((*scores.shape[:-1], min(count, n_features)), np.int32)
-    for index in np.ndindex(scores.shape[:-1]):
-        rankings[index] = metrics.ranking(scores[index], tie_breaks, count)
-    return rankings
+    return ranking(scores, tie_breaks, count).astype(np.int32)

@@ -76,25 +76,6 @@ def wilson(rate: float, count: float) -> tuple[float, float]:
     return float(np.clip(centre - reach, 0, rate)), float(np.clip(centre + reach, rate, 1))
 
 
-def ranking(scores: np.ndarray, tie_breaks: np.ndarray, count: int | None = None) -> np.ndarray:
-    """The columns by falling score, or the first `count` of them.
-
-    Among equal scores the lowest of `tie_breaks` comes first. They should be random, as the order
-    of the columns would look stable.
-    """
-    best = np.arange(len(scores))
-    if count is not None and 0 < count < len(scores):
-        # Selection is slow among many equal values, and a small forest leaves most scores at 0.
-        nonzero = scores[scores != 0]
-        pool = np.concatenate([nonzero, np.zeros(min(count, len(scores) - len(nonzero)))])
-        last = np.partition(pool, -count)[-count]
-        above = np.flatnonzero(scores > last)
-        tied = np.flatnonzero(scores == last)
-        wanted = count - len(above)
-        best = np.concatenate([above, tied[tie_breaks[tied].argpartition(wanted - 1)[:wanted]]])
-    return best[np.lexsort((tie_breaks[best], -scores[best]))][:count]
-
-
 def settling_point(sizes: Sequence[int], values: ArrayLike, limit: float, tolerance: float) -> int:
     """The least size from which `values` stay within `tolerance` of `limit`; else the largest."""
     astray = np.flatnonzero(np.abs(np.asarray(values) - limit) > tolerance + 1e-12)  # rounding

@@ -103,13 +103,6 @@ def test_wilsons_interval_is_scipys(hits, count):
     assert metrics.wilson(hits / count, count) == pytest.approx(tuple(wanted))
 
 
-@given(st.lists(st.integers(-2, 2), min_size=1, max_size=12), st.integers(0, 13))
-def test_the_best_few_are_the_head_of_the_whole_ranking(scores, count):
-    tie_breaks = np.random.default_rng(0).random(len(scores))
-    wanted = sorted(range(len(scores)), key=lambda column: (-scores[column], tie_breaks[column]))
-    assert metrics.ranking(np.array(scores, float), tie_breaks, count).tolist() == wanted[:count]
-
-
 def test_bcr_is_over_the_classes_that_are_present():
     assert metrics.bcr(list("aaab"), list("aaca")) == pytest.approx(1 / 3)
     assert metrics.bcr(list("aa"), list("ab")) == 0.5

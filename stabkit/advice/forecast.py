@@ -19,6 +19,7 @@ from stabkit.learners import Summary
 from stabkit.metrics import Estimate, settling_point
 from stabkit.outcome import Outcome, Tested
 from stabkit.protocol import Protocol
+from stabkit.ranking import ranking
 from stabkit.study import Record
 
 GRID = tuple(step * 10**power for power in range(6) for step in (1, 2, 3, 5))
@@ -157,14 +158,16 @@ def selection(
     n_splits, n_features = scores.shape
     random = np.random.default_rng(0)
     means = scores.mean(axis=0)
-    order = metrics.ranking(means, random.random(means.shape), top + _CANDIDATES)
-    scores = scores[:, order].astype(float)
+    order = ranking(means, random.random(means.shape), top + _CANDIDATES)
+    scores = scores.take(order, axis=1).astype(float)
+    variances = None if variances is None else variances.take(order, axis=1)
     tie_breaks = 1e-13 * random.random(scores.shape)
 
     def stabilities(splits: np.ndarray) -> np.ndarray:
-        own = None if variances is None else variances[np.ix_(splits, order)]
+        own = None if variances is None else variances[splits]
+        jitter = tie_breaks[splits]
         forests = stand_ins(scores[splits], own, pilot, (pilot, *sizes))
-        return np.array([_agreement(f + tie_breaks[splits], top, n_features) for f in forests])
+        return np.array([_agreement(each + jitter, top, n_features) for each in forests])
 
     (at_pilot, *values), (_, *errors) = _with_errors(stabilities, n_splits)
     return [
@@ -197,9 +200,7 @@ def _shrinkage(seed_share: np.ndarray | float, pilot: int, size: float) -> np.nd
 
 
 def _agreement(scores: np.ndarray, top: int, n_features: int) -> float:
-    # Only a feature that somewhere reaches the least of the leaders' scores can be in a list.
-    scores = scores[:, (scores >= scores[:, :top].min(axis=1, keepdims=True)).any(axis=0)]
-    chosen = np.bincount(np.argpartition(-scores, top - 1, axis=1)[:, :top].ravel())
+    chosen = np.bincount(ranking(scores, np.arange(scores.shape[1]), top).ravel())
     pairs = len(scores) * (len(scores) - 1)
     return metrics.chance_corrected(float(chosen @ (chosen - 1) / pairs), top, n_features)
 

@@ -13,11 +13,12 @@ from sklearn.impute import SimpleImputer
 from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
 
-from stabkit import metrics, options
+from stabkit import options
 from stabkit._base import matrix
 from stabkit.challenge.estimator import Rows, Seed, TwoClassEstimator, generator, whole_seed
 from stabkit.challenge.networks import BayesianNetClassifier
 from stabkit.forest import KERNEL_VERSION
+from stabkit.ranking import ranking
 from stabkit.scikit.classifier import ForestClassifier
 
 _BLOCK_CELLS = 1 << 24  # bounds the copies that the t-test makes of a wide matrix
@@ -25,7 +26,7 @@ _BLOCK_CELLS = 1 << 24  # bounds the copies that the t-test makes of a wide matr
 
 def ranked_columns(scores: np.ndarray, random_state: Seed) -> np.ndarray:
     """The columns from the highest score to the lowest. Ties break at random."""
-    return metrics.ranking(scores, generator(random_state).random(len(scores)))
+    return ranking(scores, generator(random_state).random(len(scores)))
 
 
 class _TopSelector(SelectorMixin, TwoClassEstimator):

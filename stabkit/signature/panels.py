@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stabkit import metrics
 from stabkit._base import limits, matrix
 from stabkit._base.cache import digest
 from stabkit._base.errors import StabkitError
@@ -17,6 +16,7 @@ from stabkit.dataset import Dataset
 from stabkit.forest import KERNEL_VERSION
 from stabkit.learners import Fit, Learner, ranked
 from stabkit.protocol import Protocol
+from stabkit.ranking import ranking
 from stabkit.resampling import Split
 from stabkit.signature import candidates
 from stabkit.signature.candidates import USUAL_SIZE, Candidates, inner_folds
@@ -171,7 +171,7 @@ def screen_for(n_samples: int) -> int:
 
 def best_first(scores: np.ndarray, count: int, seed: int) -> np.ndarray:
     """The best columns, by falling score. Ties break at random: column order would look stable."""
-    return metrics.ranking(scores, np.random.default_rng(seed).random(len(scores)), count)
+    return ranking(scores, np.random.default_rng(seed).random(len(scores)), count)
 
 
 def as_fit(importances: np.ndarray, shares: Sequence[np.ndarray]) -> Fit:
