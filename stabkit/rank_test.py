@@ -1,6 +1,7 @@
 """Each feature against the outcome on its own: a rank test that respects batches and patients."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -140,13 +141,13 @@ class RankTest:
 
     def association(self) -> Association:
         """Each feature's p-value by the chi-squared distribution, and its highest class."""
-        statistics, highest = self._observed()
-        p = self._best_of_levels(chdtrc(self.freedom, statistics)) * self._widths
+        _, highest = self._observed
+        p = self._best_of_levels(self._chi_squared_p) * self._widths
         return Association(np.minimum(p, 1), np.where(self._widths > 1, -1, highest[self._starts]))
 
     def against_shuffles(self, count: int) -> Shuffled:
         """Repeat the test under `count` shuffles of the labels within blocks."""
-        observed, _ = self._observed()
+        observed, _ = self._observed
         labellings = self.labellings(count)
         order = observed.argsort(kind="stable")
         bars = observed[order] - _SLACK
@@ -171,7 +172,7 @@ class RankTest:
 
     def single_p(self, count: int) -> tuple[np.ndarray, int]:
         """Not adjusted: the share of all shuffled statistics that are as high, and their number."""
-        observed, _ = self._observed()
+        observed, _ = self._observed
         shuffles = self.labellings(count)[1 : 1 + _POOLED_SHUFFLES]
         order = observed.argsort()
         bars = observed[order] - _SLACK
@@ -278,6 +279,7 @@ class RankTest:
                     columns = slice(run.start + start, run.start + start + tile.shape[1])
                     yield columns, some, self._statistics(tile, labellings[some])
 
+    @cached_property
     def _observed(self) -> tuple[np.ndarray, np.ndarray]:
         """Each column's statistic under the real labels, and its highest class."""
         statistics = []
@@ -287,6 +289,10 @@ class RankTest:
             statistics.append(self._statistics(scores, self._real)[0].round(DIGITS + 1))
             highest.append(self._shifts(scores).round(DIGITS).argmax(axis=0))
         return np.concatenate(statistics), np.concatenate(highest)
+
+    @cached_property
+    def _chi_squared_p(self) -> np.ndarray:
+        return chdtrc(self.freedom, self._observed[0])
 
     def _of_perfect_marker(self) -> float:
         """The statistic of a feature that puts the observations in the order of their outcomes."""

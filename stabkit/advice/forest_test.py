@@ -136,7 +136,9 @@ class Null:
 
     def _clearly_more(self, ahead: np.ndarray, share: float) -> np.ndarray:
         """Whether so many shuffles are too many to have come from that share of them all."""
-        return bdtrc(ahead - 1, len(self._scores), min(share, 1)) < _HOPELESS
+        count = len(self._scores)
+        by_number = bdtrc(np.arange(count + 1) - 1, count, min(share, 1)) < _HOPELESS
+        return by_number[ahead]
 
     @cached_property
     def _pooled(self) -> np.ndarray:
