@@ -3,6 +3,7 @@
 In `stops`, each seed runs the pilots and the halves twice: by the rule, and to the end of their
 budgets. Each forecast of selection stability is set against a real run with a seed of its own.
 In `references`, each seed measures both references, and forecasts them from a quarter of the trees.
+In `large`, the smaller pilots of a large study are set beside pilots of full size and length.
 """
 
 import sys
@@ -16,6 +17,7 @@ from benchmarks.tables import publish
 from stabkit.advice import forecast
 from stabkit.advice.plan import Plan
 from stabkit.advice.references import shuffled
+from stabkit.catalog.synthetic import planted
 from stabkit.engine import Engine
 from stabkit.protocol import Protocol
 from stabkit.protocol.baselines import between_pairs, last_lists, on_halves
@@ -29,6 +31,9 @@ NEEDS = ("accuracy", "predictions", "selection")
 PILOT = 500
 REFERENCE_TREES = 2000
 PAIRS = 14
+LARGE_TREES = {"permutation": 2000, "expected": 100}  # of the real run
+FULL_PILOT = {"permutation": 500, "expected": 50}
+LARGE_SPLITS = 40
 
 
 def trial(data: stabkit.Dataset, importance: str, seed: int, in_full: bool) -> dict[str, float]:
@@ -48,9 +53,7 @@ def trial(data: stabkit.Dataset, importance: str, seed: int, in_full: bool) -> d
     return {
         "splits": outlook.splits,
         "pairs": len(halves) / 2,
-        "forecast": ahead["selection_stability"],
-        "low": ahead["selection_stability_low"],
-        "high": ahead["selection_stability_high"],
+        **ahead.filter(like="selection_stability"),
         "replication": between_pairs(last_lists(halves), protocol.data.n_features).value,
         "grow": np.log2(max(needed.values())),
         **{need: np.log2(needed[need]) for need in NEEDS},
@@ -71,9 +74,7 @@ def summary(name: str, importance: str, in_full: bool) -> dict[str, object]:
         "budget": "in full" if in_full else "by the rule",
         "set": name,
         **trials[["splits", "pairs"]].mean(),
-        "forecast_error": (trials["forecast"] - truth).abs().mean(),
-        "forecast_error_se": (trials["forecast"] - truth).abs().sem(),
-        "coverage": ((trials["low"] <= truth) & (truth <= trials["high"])).mean(),
+        **_errors(trials, truth),
         **trials[["replication", *needs]].std().add_suffix("_sd"),
     }
 
@@ -121,12 +122,56 @@ def references() -> None:
     publish("stopping-references", _with_means(pd.DataFrame(rows), ["reference"]))
 
 
+def ahead_of(data: stabkit.Dataset, importance: str, seed: int, in_full: bool) -> dict[str, float]:
+    protocol = Protocol.of(data, seed)
+    plan = Plan.of(protocol)
+    trees = FULL_PILOT[importance] if in_full else plan.pilot_trees(importance)
+    splits = plan.pilot_looks(importance)[-1 if in_full else 0 :]
+    predicts = importance == plan.importances[0]
+    with Engine(progress=False) as engine:
+        pilot = (protocol, engine, "forest", importance, trees, splits, plan.top)
+        outlook = forecast.look_ahead(*pilot, predicts=predicts)
+    return {"pilot": trees, "splits": outlook.splits, **outlook.at(LARGE_TREES[importance])}
+
+
+def large() -> None:
+    gisette = stabkit.load("gisette")
+    cases = [
+        ("gisette", gisette, "permutation"),
+        ("gisette", gisette, "expected"),
+        ("madelon", stabkit.load("madelon"), "permutation"),
+        ("synthetic, 5,000 x 200", planted(5_000, 200), "permutation"),
+    ]
+    rows = []
+    for name, data, importance in cases:
+        size = LARGE_TREES[importance]
+        real = stabkit.run(data, "forest", size, LARGE_SPLITS, REAL_SEED, importance=importance)
+        truth = real.curves(25)["selection_stability"].iloc[0]
+        for in_full in (True, False):
+            trials = pd.DataFrame(ahead_of(data, importance, seed, in_full) for seed in SEEDS)
+            budget = "in full" if in_full else "by the rule"
+            case = {"set": name, "importance": importance, "budget": budget, "real": truth}
+            rows.append({**case, **trials[["pilot", "splits"]].mean(), **_errors(trials, truth)})
+    publish("stopping-large", pd.DataFrame(rows))
+
+
+def _errors(trials: pd.DataFrame, truth: float) -> dict[str, float]:
+    """Of the forecasts of selection stability."""
+    errors = (trials["selection_stability"] - truth).abs()
+    low, high = trials["selection_stability_low"], trials["selection_stability_high"]
+    return {
+        "forecast_error": errors.mean(),
+        "forecast_error_se": errors.sem(),
+        "coverage": ((low <= truth) & (truth <= high)).mean(),
+    }
+
+
 def _with_means(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     means = table.groupby(keys, sort=False).mean(numeric_only=True).reset_index()
     return pd.concat([table, means.assign(set="mean")], ignore_index=True)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (stops, references)}
+    parts = {part.__name__: part for part in (stops, references, large)}
     for name in sys.argv[1:] or parts:
         parts[name]()
