@@ -29,14 +29,14 @@ class _Budget(NamedTuple):
 class _Effort(NamedTuple):
     """What one kind of tree gets, by the number of samples. A large study's splits differ less."""
 
-    pilot_trees: _Budget  # by the matrix's cells, if each node scores every feature
+    pilot_trees: _Budget  # by the matrix's cells
     least_splits: _Budget  # before the pilot may stop
     most_splits: _Budget
     reference_trees: _Budget  # at first; its `most`, if the halves' lists are still drawing closer
 
 
 _LIGHT = _Effort(
-    pilot_trees=_Budget(200, 500, 1_000_000),
+    pilot_trees=_Budget(500, 500, 0),  # with fewer, a large study's forecast is too low
     least_splits=_Budget(10, 100, 7_500),  # with fewer, a small study's forecast errs more
     most_splits=_Budget(30, 200, 7_500),
     reference_trees=_Budget(200, 2_000, 500_000),
@@ -206,8 +206,7 @@ class Plan:
 
     def pilot_trees(self, importance: str) -> int:
         """The user's figure is for the first importance, and caps the others."""
-        size = self.cells if self.is_heavy(importance) else self.n_units
-        trees = self._effort(importance).pilot_trees.for_size(size)
+        trees = self._effort(importance).pilot_trees.for_size(self.cells)
         if importance == self.importances[0]:
             return self.pilot or trees
         return min(trees, self.pilot or trees)

@@ -190,3 +190,9 @@ def test_the_terminal_gets_answers_before_the_signature_is_chosen(tmp_path, caps
     assert "Is there a signal? Yes" in said.out
     assert "Which features? 5 are trusted" in said.out
     assert "So far, the rank test finds 5" in said.err
+
+
+def test_a_large_study_saves_splits_but_keeps_the_trees_that_its_forecast_needs():
+    small, large = (Plan.of(Protocol.of(planted(n, 30), 0)) for n in (60, 5_000))
+    assert large.pilot_looks("permutation")[0] < small.pilot_looks("permutation")[0]
+    assert large.pilot_trees("permutation") == small.pilot_trees("permutation") == 500
