@@ -36,18 +36,30 @@ FULL_PILOT = {"permutation": 500, "expected": 50}
 LARGE_SPLITS = 40
 
 
+def pilot(protocol: Protocol, importance: str, in_full: bool) -> forecast.Outlook:
+    plan = Plan.of(protocol)
+    trees = FULL_PILOT[importance] if in_full else plan.pilot_trees(importance)
+    splits = plan.pilot_looks(importance)[-1 if in_full else 0 :]
+    predicts = importance == plan.importances[0]
+    with Engine(progress=False) as engine:
+        return forecast.look_ahead(
+            protocol, engine, "forest", importance, trees, splits, plan.top, predicts=predicts
+        )
+
+
+def real_stability(data: stabkit.Dataset, importance: str, trees: int, splits: int) -> float:
+    real = stabkit.run(data, "forest", trees, splits, REAL_SEED, importance=importance)
+    return real.curves(25)["selection_stability"].iloc[0]
+
+
 def trial(data: stabkit.Dataset, importance: str, seed: int, in_full: bool) -> dict[str, float]:
     protocol = Protocol.of(data, seed)
     plan = Plan.of(protocol)
-    looks = slice(-1 if in_full else 0, None)
-    trees = plan.pilot_trees(importance)
-    splits = plan.pilot_looks(importance)[looks]
-    predicts = importance == plan.importances[0]
+    outlook = pilot(protocol, importance, in_full)
+    forest = protocol.trees("forest", [outlook.pilot], [importance])
+    looks = plan.halves[-1 if in_full else 0 :]
     with Engine(1, progress=False) as engine:
-        pilot = (protocol, engine, "forest", importance, trees, splits, plan.top)
-        outlook = forecast.look_ahead(*pilot, predicts=predicts)
-        forest = protocol.trees("forest", [trees], [importance])
-        halves = on_halves(protocol, engine, forest, plan.halves[looks], plan.top)
+        halves = on_halves(protocol, engine, forest, looks, plan.top)
     ahead = outlook.at(TREES[importance])
     needed = outlook.trees_needed(plan.tolerances)
     return {
@@ -63,9 +75,7 @@ def trial(data: stabkit.Dataset, importance: str, seed: int, in_full: bool) -> d
 def summary(name: str, importance: str, in_full: bool) -> dict[str, object]:
     """The spreads of the trees needed are standard deviations between seeds, in doublings."""
     data = stabkit.load(name)
-    size = TREES[importance]
-    real = stabkit.run(data, "forest", size, REAL_SPLITS, REAL_SEED, importance=importance, jobs=1)
-    truth = real.curves(25)["selection_stability"].iloc[0]
+    truth = real_stability(data, importance, TREES[importance], REAL_SPLITS)
     trials = pd.DataFrame(trial(data, importance, seed, in_full) for seed in SEEDS)
     # A verdict takes no accuracy and no predictions from the pilot by expected credit.
     needs = ["grow", *NEEDS] if importance == "permutation" else ["selection"]
@@ -123,15 +133,8 @@ def references() -> None:
 
 
 def ahead_of(data: stabkit.Dataset, importance: str, seed: int, in_full: bool) -> dict[str, float]:
-    protocol = Protocol.of(data, seed)
-    plan = Plan.of(protocol)
-    trees = FULL_PILOT[importance] if in_full else plan.pilot_trees(importance)
-    splits = plan.pilot_looks(importance)[-1 if in_full else 0 :]
-    predicts = importance == plan.importances[0]
-    with Engine(progress=False) as engine:
-        pilot = (protocol, engine, "forest", importance, trees, splits, plan.top)
-        outlook = forecast.look_ahead(*pilot, predicts=predicts)
-    return {"pilot": trees, "splits": outlook.splits, **outlook.at(LARGE_TREES[importance])}
+    outlook = pilot(Protocol.of(data, seed), importance, in_full)
+    return {"pilot": outlook.pilot, "splits": outlook.splits, **outlook.at(LARGE_TREES[importance])}
 
 
 def large() -> None:
@@ -144,9 +147,7 @@ def large() -> None:
     ]
     rows = []
     for name, data, importance in cases:
-        size = LARGE_TREES[importance]
-        real = stabkit.run(data, "forest", size, LARGE_SPLITS, REAL_SEED, importance=importance)
-        truth = real.curves(25)["selection_stability"].iloc[0]
+        truth = real_stability(data, importance, LARGE_TREES[importance], LARGE_SPLITS)
         for in_full in (True, False):
             trials = pd.DataFrame(ahead_of(data, importance, seed, in_full) for seed in SEEDS)
             budget = "in full" if in_full else "by the rule"

@@ -107,8 +107,7 @@ class Forests:
         if self._residuals:
             forest: TreeLearner = _TreesOnResiduals(protocol, trees, self._residuals)
         else:
-            shared = (data.n_features, protocol.mtry, protocol.structure)
-            forest = TreeLearner("forest", [trees], ["expected"], *shared, detailed=is_real)
+            forest = protocol.bare_trees("forest", [trees], ["expected"], detailed=is_real)
         learner = protocol.prepared(forest.after(sum(self._trees[:stage])))
         splits = [self._splits[k] for k in labellings]
         title = "real labels" if is_real else "label shuffles"

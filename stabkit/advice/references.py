@@ -13,7 +13,7 @@ from stabkit.advice import forecast, samples
 from stabkit.advice.forecast import GRID, Outlook
 from stabkit.advice.plan import Plan
 from stabkit.engine import Engine
-from stabkit.learners import Learner, TreeLearner
+from stabkit.learners import Learner
 from stabkit.protocol import Protocol, baselines
 
 _STILL_RISING = 0.02  # a gain in replication, over the last half or more of the trees
@@ -37,10 +37,7 @@ def for_pilot(protocol: Protocol, engine: Engine, plan: Plan, main: Outlook) -> 
         forest = _for_halves(protocol, plan, sizes)
         halves = baselines.on_halves(protocol, engine, forest, plan.halves, plan.top)
         lists = np.array([fit.rankings for fit in halves])
-        replications = [
-            baselines.between_pairs(lists[:, 0, place], protocol.data.n_features)
-            for place in range(len(sizes))
-        ]
+        replications = baselines.by_size(lists[:, 0], protocol.data.n_features)
         halfway = replications[np.searchsorted(sizes, last // 2, "right") - 1]
         if replications[-1].value - halfway.value <= _STILL_RISING:
             break
@@ -81,8 +78,7 @@ def _for_halves(protocol: Protocol, plan: Plan, sizes: Sequence[int]) -> Learner
     importance = plan.importances[0]
     if importance == "expected" or not _serves_samples(plan, sizes):
         return protocol.trees(plan.method, sizes, [importance])
-    shared = (protocol.data.n_features, protocol.mtry, protocol.structure)
-    forest = TreeLearner(plan.method, sizes, [importance, "expected"], *shared)
+    forest = protocol.bare_trees(plan.method, sizes, [importance, "expected"])
     return protocol.prepared(
         forest if plan.is_heavy(importance) else forest.watching(samples.TREES)
     )

@@ -75,7 +75,7 @@ def references(
     noise = np.array([stabilities(fits, n_features) for fits in shuffles])
     tables = []
     for place, name in enumerate(importances):
-        replications = [between_pairs(lists[:, place, k], n_features) for k in range(len(sizes))]
+        replications = by_size(lists[:, place], n_features)
         tables.append(table(method, name, sizes, noise[:, place], replications))
     return pd.concat(tables, ignore_index=True)
 
@@ -146,6 +146,11 @@ def on_halves(
 def last_lists(fits: Sequence[Summary]) -> list[np.ndarray]:
     """Each fit's list by its first importance, at its largest size."""
     return [fit.rankings[0, -1] for fit in fits]
+
+
+def by_size(lists: np.ndarray, n_features: int) -> list[metrics.Estimate]:
+    """`between_pairs` at each size of (halves, sizes, s) lists."""
+    return [between_pairs(own, n_features) for own in lists.swapaxes(0, 1)]
 
 
 def between_pairs(lists: Sequence[np.ndarray] | np.ndarray, n_features: int) -> metrics.Estimate:

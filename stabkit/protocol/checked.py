@@ -192,8 +192,14 @@ class Protocol:
         self, method: str, sizes: Sequence[int], importances: Sequence[str], detailed: bool = False
     ) -> Learner:
         """`learner` for a built-in method, with arguments that need no checking."""
+        return self.prepared(self.bare_trees(method, sizes, importances, detailed))
+
+    def bare_trees(
+        self, method: str, sizes: Sequence[int], importances: Sequence[str], detailed: bool = False
+    ) -> TreeLearner:
+        """`trees` before it is `prepared`."""
         shared = (self.data.n_features, self.mtry, self.structure)
-        return self.prepared(TreeLearner(method, sizes, importances, *shared, detailed))
+        return TreeLearner(method, sizes, importances, *shared, detailed)
 
     def prepared(self, learner: Learner) -> Learner:
         """`learner`, behind the preprocessing if there is any."""
